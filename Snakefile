@@ -1,0 +1,44 @@
+"""From talking-head videos to apparent Big Five scores. The settings and their defaults are in config.yaml."""
+
+import sys
+from pathlib import Path
+
+from snakemake.utils import min_version
+
+min_version("9.27")
+
+SOURCE = Path(workflow.basedir, "src")
+sys.path.insert(0, str(SOURCE))
+
+from impressions.features.stages import LABEL_FREE, STAGES
+from impressions.planning import feature_jobs, model_jobs, paths
+from impressions.planning.bridge import Bridge
+from impressions.planning.needs import Needs
+
+bridge = Bridge(workflow, config)
+project = bridge.project
+needs = Needs(project)
+ENVIRONMENT = Path(workflow.basedir, "envs", "conda.yaml")
+
+shell.prefix(bridge.shell_prefix(SOURCE))
+
+
+wildcard_constraints:
+    shard=r"\d+",
+    model=r"[\w.-]+",
+    owner=r"[\w.-]+",
+
+
+rule all:
+    input:
+        paths.ACC if project.dataset.targets else paths.QC_PASSED,
+
+
+include: "workflow/rules/data.smk"
+include: "workflow/rules/features.smk"
+include: "workflow/rules/models.smk"
+include: "workflow/rules/results.smk"
+
+
+onstart:
+    bridge.discard_forced()

@@ -1,0 +1,1 @@
+"""From talking-head videos to apparent Big Five scores."""

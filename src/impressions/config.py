@@ -1,0 +1,223 @@
+"""The shape of config.yaml. The defaults are in that file alone."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import yaml
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+
+from impressions.errors import UserError, unknown
+
+BASELINES = ("mean", "same_source")
+
+
+def _as_list(value: object) -> object:
+    return [name.strip() for name in value.split(",")] if isinstance(value, str) else value
+
+
+def _as_seeds(value: object) -> object:
+    return list(range(int(value))) if isinstance(value, int | str) else value
+
+
+Count = Annotated[int, Field(gt=0)]
+Positive = Annotated[float, Field(gt=0)]
+Share = Annotated[float, Field(ge=0, le=1)]
+Names = Annotated[list[str], BeforeValidator(_as_list)]
+Range = tuple[float, float]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(frozen=True, coerce_numbers_to_str=True, allow_inf_nan=False, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_misspelt(cls, values: Any) -> Any:
+        for name in values if isinstance(values, Mapping) else ():
+            if name not in cls.model_fields:
+                raise ValueError(unknown("setting", str(name), cls.model_fields))
+        return values
+
+
+class NoSettings(Section):
+    pass
+
+
+class DemoSettings(Section):
+    clips: Annotated[int, Field(ge=6)]
+    seed: int
+
+
+class Sources(Section):
+    r2plus1d_18: str
+    r2plus1d_34: str
+    vggish: str
+    whisper: str
+    bert: str
+
+
+class FaceSettings(Section):
+    jpeg_quality: Annotated[int, Field(ge=1, le=100)]
+
+
+class PoseSettings(Section):
+    rate: Positive
+
+
+class Sigmoid(Section):
+    centre: float
+    slope: float
+
+
+class GatedSigmoid(Sigmoid):
+    gate: Positive
+
+
+class MouthSigmoid(Sigmoid):
+    drop: float
+
+
+class BehaviourSettings(Section):
+    least_visibility: Share
+    hand_depth_weight: Share
+    head_tilt: Sigmoid
+    thrust: GatedSigmoid
+    bob: GatedSigmoid
+    mouth_corner: Sigmoid
+    frown: Sigmoid
+    small_mouth: Sigmoid
+    wrinkle: Sigmoid
+    crouch: Sigmoid
+    lean_forward: Sigmoid
+    fold_arms: GatedSigmoid
+    hand_to_face: Sigmoid
+    hand_to_mouth: MouthSigmoid
+
+
+class R2Plus1DSettings(Section):
+    depth: Annotated[Literal[18, 34], BeforeValidator(int)]
+    context_side: Annotated[Literal[1, 2, 4, 7, 14, 28], BeforeValidator(int)]
+
+
+class TranscriptSettings(Section):
+    language: str | None
+
+
+class Schedule(Section):
+    optimiser: Literal["adamw", "adam", "sgd"]
+    rate: Positive
+    weight_decay: Annotated[float, Field(ge=0)]
+    batch: Count
+    epochs: Annotated[int, Field(ge=0)]
+    patience: Count
+    halve_after: Count
+
+
+class LossWeights(Section):
+    prediction: float
+    orthogonality: float
+    reconstruction: float
+
+
+class SegmentSettings(Section):
+    frames: Count
+    hop: Count
+    window: Count
+    channels: tuple[Count, Count, Count]
+    rates: list[Count]
+    width: Count
+    heads: Count
+    layers: Count
+    dropout: Share
+    loss_weights: LossWeights
+    samples_per_clip: Count
+    pretraining: Schedule
+    training: Schedule
+
+
+class RegressorSettings(Section):
+    width: Count
+    dropout: Share
+    weigh_phase: bool
+    training: Schedule
+
+
+class SpectralSettings(Section):
+    segments: SegmentSettings
+    regressor: RegressorSettings
+
+
+class CrossAttentionSettings(Section):
+    width: Count
+    heads: Count
+    layers: Count
+    dropout: Share
+    window: Count
+    training: Schedule
+
+
+class Settings(Section):
+    data: str
+    models: Names
+    weights: Literal["pretrained", "untrained"] | None
+    targets: Names | None
+    label_range: Range | dict[str, Range]
+    split: Literal["official", "by_source"]
+    split_seed: int
+    preset: str | None
+    seeds: Annotated[list[int], BeforeValidator(_as_seeds), Field(min_length=1)]
+    device: Literal["auto", "cpu", "cuda"]
+    missing: Literal["stop", "skip"]
+    most_broken: Share
+    sources: Sources
+    weights_folder: str
+    demo: DemoSettings
+    face: FaceSettings
+    pose: PoseSettings
+    behaviour: BehaviourSettings
+    r2plus1d: R2Plus1DSettings
+    transcript: TranscriptSettings
+    spectral: SpectralSettings
+    cross_attention: CrossAttentionSettings
+
+    @model_validator(mode="after")
+    def _refuse_unknown_models(self) -> Self:
+        known = (*BASELINES, "spectral", "cross_attention")
+        for name in self.models:
+            if name not in known:
+                raise ValueError(unknown("model", name, known))
+        return self
+
+    @property
+    def untrained(self) -> bool:
+        return self.weights == "untrained" if self.weights else self.data == "demo"
+
+
+def workflow_folder() -> Path:
+    """Where the Snakefile and config.yaml are: inside an installed package, or at the top of a checkout."""
+    package = Path(__file__).parent
+    return package / "pipeline" if (package / "pipeline").is_dir() else package.parents[1]
+
+
+def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any]:
+    result = dict(base)
+    for key, value in changes.items():
+        nested = isinstance(value, Mapping) and isinstance(result.get(key), Mapping)
+        result[key] = merged(result[key], value) if nested else value
+    return result
+
+
+def load_settings(overrides: Mapping[str, Any]) -> Settings:
+    defaults = yaml.safe_load((workflow_folder() / "config.yaml").read_bytes())
+    try:
+        return Settings.model_validate(merged(defaults, overrides))
+    except ValidationError as error:
+        raise UserError(_explain(error)) from None
+
+
+def _explain(error: ValidationError) -> str:
+    fault = error.errors()[0]
+    place = ".".join(part for part in map(str, fault["loc"]) if part.isidentifier())
+    if fault["type"] == "value_error":
+        return f"Settings{place and ', under ' + place}: {fault['ctx']['error']}"
+    return f"Setting {place} is {fault['input']!r}. {fault['msg']}."

@@ -1,0 +1,1 @@
+"""Which clips there are, with their labels, splits and transcripts."""

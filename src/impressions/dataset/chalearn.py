@@ -1,0 +1,138 @@
+"""ChaLearn First Impressions, as downloaded or unpacked."""
+
+import io
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from impressions.dataset import archives
+from impressions.dataset.clips import BIG_FIVE, SPLITS, TEST, TRAIN, VALIDATION, Clip, Dataset, by_id, source_of
+from impressions.dataset.pickles import load_pickle
+from impressions.dataset.table import read_table
+from impressions.errors import UserError, unknown
+
+SPLIT_NAMES = {"training": TRAIN, "validation": VALIDATION, "test": TEST}
+PICKLE = re.compile(r"(annotation|transcription)_(training|validation|test)\.pkl")
+LABEL_ARCHIVE = re.compile(r".*(annotation|transcription).*\.zip")
+CSV_2016 = re.compile(r"(training|validation|test)_gt.*\.csv")
+DEMOGRAPHIC_CSV = re.compile(r"(eth_gender_annotations|age_anno)_.*\.csv")
+# ChaLearn's `neuroticism` is stored inverted: high means stable.
+STORED_AS = {**{name: name for name in (*BIG_FIVE, "interview")}, "emotional_stability": "neuroticism"}
+CODES = {
+    "ethnicity": {"1": "asian", "2": "caucasian", "3": "african-american"},
+    "gender": {"1": "male", "2": "female"},
+}
+
+Labels = dict[str, tuple[float, ...]]
+
+
+def is_chalearn(files: Sequence[Path]) -> bool:
+    return any(pattern.fullmatch(file.name) for file in files for pattern in (PICKLE, LABEL_ARCHIVE, CSV_2016))
+
+
+def read_chalearn(folder: Path, files: Sequence[Path], wanted: Sequence[str] | None, unpacked: Path) -> Dataset:
+    targets = list(dict.fromkeys(wanted or BIG_FIVE))
+    for name in targets:
+        if name == "neuroticism":
+            raise UserError("ChaLearn stores neuroticism inverted, so that target is called 'emotional_stability'.")
+        if name not in STORED_AS:
+            raise UserError(f"{folder}: {unknown('target', name, STORED_AS)}")
+    labels, transcripts = _read_annotations(files, targets)
+    if TRAIN not in labels:
+        raise UserError(f"{folder} has no training labels (annotation_training.pkl, its zip, or training_gt.csv).")
+    names = {split: sorted(labels.get(split) or (transcripts[TEST] if split == TEST else ())) for split in SPLITS}
+    demographics = _read_demographics(files)
+    clips = [
+        Clip(
+            id=name,
+            split=split,
+            source=source_of(name),
+            transcript=transcripts[split].get(name),
+            labels=labels.get(split, {}).get(name),
+            demographics=demographics.get(name),
+        )
+        for split in SPLITS
+        for name in names[split]
+    ]
+    ids = {clip.id for clip in clips}
+    if len(ids) < len(clips):
+        raise UserError(f"{folder}: {len(clips) - len(ids)} clips are listed in more than one split.")
+    videos = by_id(file for file in files if file.suffix.lower() == ".mp4" and file.stem in ids)
+    zips = [file for file in files if file.suffix.lower() == ".zip" and not LABEL_ARCHIVE.fullmatch(file.name)]
+    if videos or zips:
+        home = unpacked if zips else folder
+        clips = [clip._replace(video=str(videos.get(clip.id) or home / f"{clip.id}.mp4")) for clip in clips]
+    return Dataset(clips, dict.fromkeys(targets, (0.0, 1.0)), zips if len(videos) < len(ids) else [])
+
+
+def _read_annotations(files: Sequence[Path], targets: list[str]) -> tuple[dict[str, Labels], dict[str, dict[str, str]]]:
+    labels: dict[str, Labels] = {}
+    transcripts: dict[str, dict[str, str]] = defaultdict(dict)
+    for (kind, split), label, content in _pickles(files):
+        try:
+            if kind == "annotation":
+                columns = [content[STORED_AS[name]] for name in targets]
+                labels[split] = {_id(name): tuple(_unit(column[name]) for column in columns) for name in columns[0]}
+            else:
+                transcripts[split] = {_id(name): " ".join(text.split()) for name, text in content.items()}
+        except (KeyError, TypeError, ValueError, AttributeError) as error:
+            raise UserError(f"{label} is not laid out as a ChaLearn {kind} file ({error!r}).") from None
+    for file in files:
+        if (match := CSV_2016.fullmatch(file.name)) and SPLIT_NAMES[match[1]] not in labels:
+            labels[SPLIT_NAMES[match[1]]] = _read_2016(file, targets)
+    return labels, transcripts
+
+
+def _id(name: str) -> str:
+    return name.rpartition("/")[2].removesuffix(".mp4")
+
+
+def _unit(value: float) -> float:
+    if not 0 <= value <= 1:
+        raise ValueError(f"a label is {value}")
+    return float(value)
+
+
+def _pickles(files: Sequence[Path]) -> Iterator[tuple[tuple[str, str], str, dict[str, Any]]]:
+    """Each pickle once: from disk where it was unpacked, so that its archive needs no key."""
+    seen: set[tuple[str, str]] = set()
+    for file in files:
+        if match := PICKLE.fullmatch(file.name):
+            seen.add(key := (match[1], SPLIT_NAMES[match[2]]))
+            yield key, str(file), load_pickle(file.read_bytes(), str(file))
+    for file in files:
+        archive = LABEL_ARCHIVE.fullmatch(file.name)
+        if not archive or any(kind == archive[1] and file.name.startswith(split[:3]) for kind, split in seen):
+            continue
+        for name, extract in archives.members(file):
+            if (match := PICKLE.fullmatch(name)) and (key := (match[1], SPLIT_NAMES[match[2]])) not in seen:
+                seen.add(key)
+                extract(data := io.BytesIO())
+                yield key, f"{name} in {file}", load_pickle(data.getvalue(), f"{name} in {file}")
+
+
+def _read_2016(path: Path, targets: list[str]) -> Labels:
+    rows = read_table(path, "videoname")
+    columns = ["value" + STORED_AS[name].replace("neuroticism", "neurotisicm") for name in targets]  # sic
+    for name, column in zip(targets, columns, strict=True):
+        if column not in rows[0].cells:
+            raise UserError(f"{path} has no labels for {name}.")
+    labels: Labels = {}
+    for row in rows:
+        if (name := _id(row.cells["videoname"])) in labels:
+            raise row.error(f"{name} is listed twice.")
+        labels[name] = tuple(row.number(column, 0, 1) for column in columns)
+    return labels
+
+
+def _read_demographics(files: Sequence[Path]) -> dict[str, dict[str, str]]:
+    people: dict[str, dict[str, str]] = defaultdict(dict)
+    for file in files:
+        for row in read_table(file, "videoname") if DEMOGRAPHIC_CSV.fullmatch(file.name) else ():
+            person = people[_id(row.cells["videoname"])]
+            for name, column in (("ethnicity", "ethnicity"), ("gender", "gender"), ("age", "agegroup")):
+                if code := row.cells.get(column):
+                    person[name] = CODES.get(name, {}).get(code, code)
+    return people

@@ -1,0 +1,79 @@
+"""From the `data` setting to a list of clips."""
+
+import json
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from impressions.config import Settings
+from impressions.dataset import splits
+from impressions.dataset.chalearn import is_chalearn, read_chalearn
+from impressions.dataset.clips import IMAGE_SUFFIXES, MEDIA_SUFFIXES, TRAIN, Clip, Dataset, by_id, files_under
+from impressions.dataset.demo import demo_dataset
+from impressions.dataset.manifest import read_manifest
+from impressions.errors import UserError, first_few, unknown
+from impressions.files import write_text
+
+
+def discover(settings: Settings, data: Path | None, made: Path) -> Dataset:
+    """`data` is None for the demo. Videos that a rule has yet to make or unpack will be in `made`."""
+    dataset = _read(settings, data, made)
+    if data and not dataset.archives:
+        absent = set(missing_videos(dataset.clips, settings.missing))
+        dataset.clips = [clip for clip in dataset.clips if clip.id not in absent]
+    if dataset.targets:
+        if settings.split == "by_source" or dataset.clips[0].split is None:
+            dataset.clips = splits.by_source(dataset.clips, settings.split_seed)
+            dataset.split_by_source = True
+        if not any(clip.split == TRAIN for clip in dataset.clips):
+            raise UserError(f"{data} has no training clips.")
+        dataset.clips = splits.with_validation(dataset.clips, settings.split_seed)
+    dataset.clips.sort(key=lambda clip: clip.id)
+    return dataset
+
+
+def _read(settings: Settings, data: Path | None, made: Path) -> Dataset:
+    if data is None:
+        return _narrowed(demo_dataset(settings.demo, made), settings.targets)
+    if data.is_file():
+        return read_manifest(data, settings.targets, settings.label_range)
+    if not data.is_dir():
+        raise UserError(f"data is {data}, which does not exist. Give `demo`, a manifest or a folder.")
+    files = list(files_under(data))
+    if is_chalearn(files):
+        return read_chalearn(data, files, settings.targets, made)
+    return Dataset(unlabelled(data, files))
+
+
+def _narrowed(dataset: Dataset, wanted: Sequence[str] | None) -> Dataset:
+    names = list(dataset.targets)
+    for name in wanted or ():
+        if name not in names:
+            raise UserError(f"The demo has an {unknown('target', name, names)}")
+    columns = [names.index(name) for name in dict.fromkeys(wanted or names)]
+    clips = [clip._replace(labels=clip.labels and tuple(clip.labels[k] for k in columns)) for clip in dataset.clips]
+    return Dataset(clips, {names[k]: dataset.targets[names[k]] for k in columns})
+
+
+def unlabelled(folder: Path, files: Sequence[Path]) -> list[Clip]:
+    videos = by_id(file for file in files if file.suffix.lower() in MEDIA_SUFFIXES)
+    # A picture named after a video is its thumbnail.
+    stills = by_id(file for file in files if file.suffix.lower() in IMAGE_SUFFIXES and file.stem not in videos)
+    if not videos and not stills:
+        raise UserError(f"{folder} holds no videos, and none of ChaLearn's label files.")
+    return [Clip(name, str(path), source=name) for name, path in (videos | stills).items()]
+
+
+def missing_videos(clips: Sequence[Clip], policy: str) -> list[str]:
+    absent = [clip for clip in clips if clip.video and not os.path.isfile(clip.video)]  # noqa: PTH113
+    if absent and (policy == "stop" or len(absent) == len(clips)):
+        raise UserError(
+            f"{len(absent)} of {len(clips)} videos are missing: {first_few([str(clip.video) for clip in absent])}"
+            + ("\nAdd missing=skip to --config to go on without them." if len(absent) < len(clips) else "")
+        )
+    return [clip.id for clip in absent]
+
+
+def check_unpacked(clips: list[Clip], policy: str, output: Path) -> None:
+    """List the clips that no archive held, for every later job to leave out."""
+    write_text(output, json.dumps(missing_videos(clips, policy)))

@@ -1,0 +1,103 @@
+"""A user's own list of clips."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from impressions.config import Range
+from impressions.dataset.clips import BIG_FIVE, DEMOGRAPHICS, TEST, TRAIN, VALIDATION, Clip, Dataset, source_of
+from impressions.dataset.table import NUMBER, Row, column_name, read_table
+from impressions.errors import UserError, unknown
+
+NOT_LABELS = ("video", "split", "source", "transcript", *DEMOGRAPHICS)
+SPLIT_NAMES = {
+    **dict.fromkeys(("train", "training"), TRAIN),
+    **dict.fromkeys(("validation", "val", "valid", "dev", "development"), VALIDATION),
+    **dict.fromkeys(("test", "testing"), TEST),
+}
+RANGE_ADVICE = " If the labels have another scale, state it, as in 'label_range=[1,7]'."
+
+
+def read_manifest(path: Path, wanted: Sequence[str] | None, label_range: Range | Mapping[str, Range]) -> Dataset:
+    rows = read_table(path, "video")
+    targets = _ranges(_choose_targets(path, rows, wanted), label_range)
+    splits = [_split(row) for row in rows]
+    # A challenge's test set comes without labels. A test set with only some is a mistake.
+    test_has_labels = any(
+        row.cells[name] for row, split in zip(rows, splits, strict=True) if split == TEST for name in targets
+    )
+    clips: dict[str, tuple[Clip, Row]] = {}
+    for row, split in zip(rows, splits, strict=True):
+        labelled = targets and (split != TEST or test_has_labels)
+        clip = _clip(row, split, _labels(row, targets) if labelled else None)
+        if clip.id in clips:
+            other, first = clips[clip.id]
+            cause = "repeats" if other.video == clip.video else f"has the same id, '{clip.id}', as the video in"
+            raise row.error(f"{row.cells['video']} {cause} row {first.line}.")
+        clips[clip.id] = clip, row
+    return Dataset([clip for clip, _ in clips.values()], targets)
+
+
+def _choose_targets(path: Path, rows: list[Row], wanted: Sequence[str] | None) -> list[str]:
+    columns = rows[0].cells
+    if wanted:
+        names = list(dict.fromkeys(map(column_name, wanted)))
+        for name in names:
+            if name not in columns:
+                raise UserError(f"{path}: {unknown('target', name, columns)}")
+            if name in ("clip", "model", "n", "mean", "note", *NOT_LABELS[:4]):
+                raise UserError(f"{path}: a target cannot be called '{name}', which results use. Rename the column.")
+        return names
+    for five in (BIG_FIVE, (*BIG_FIVE[:4], "neuroticism")):
+        if all(name in columns for name in five):
+            return list(five)
+    numeric = [
+        name for name in columns if name not in NOT_LABELS and any(NUMBER.fullmatch(r.cells[name]) for r in rows)
+    ]
+    if numeric:
+        raise UserError(
+            f"{path} does not have the Big Five ({', '.join(BIG_FIVE)}). "
+            f"Name the labels to predict, from among these: 'targets=[{','.join(numeric)}]'."
+        )
+    return []
+
+
+def _ranges(targets: list[str], label_range: Range | Mapping[str, Range]) -> dict[str, Range]:
+    if isinstance(label_range, Mapping):
+        stated = {column_name(name): ends for name, ends in label_range.items()}
+        ranges = {name: stated.get(name, (0.0, 1.0)) for name in targets}
+    else:
+        ranges = dict.fromkeys(targets, label_range)
+    if any(low >= high for low, high in ranges.values()):
+        raise UserError(f"Setting label_range is {label_range}. Give the lowest label, then the highest.")
+    return ranges
+
+
+def _split(row: Row) -> str | None:
+    if "split" not in row.cells:
+        return None
+    name = row.cells["split"].casefold()
+    if name not in SPLIT_NAMES:
+        raise row.error(unknown("split", name, SPLIT_NAMES) if name else "split is empty.")
+    return SPLIT_NAMES[name]
+
+
+def _labels(row: Row, targets: Mapping[str, Range]) -> tuple[float, ...]:
+    return tuple(
+        (row.number(name, low, high, RANGE_ADVICE) - low) / (high - low) for name, (low, high) in targets.items()
+    )
+
+
+def _clip(row: Row, split: str | None, labels: tuple[float, ...] | None) -> Clip:
+    video = row.path.parent / os.path.expanduser(row.cells["video"].replace("\\", "/"))  # noqa: PTH111
+    if not row.cells["video"] or video.stem in ("", ".", ".."):
+        raise row.error("video names no file.")
+    return Clip(
+        id=video.stem,
+        video=str(video),
+        split=split,
+        source=row.cells.get("source") or source_of(video.stem),
+        transcript=" ".join(row.cells.get("transcript", "").split()) or None,
+        labels=labels,
+        demographics={name: row.cells[name].casefold() for name in DEMOGRAPHICS if row.cells.get(name)} or None,
+    )

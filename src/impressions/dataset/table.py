@@ -1,0 +1,94 @@
+"""Tables as people save them: any usual delimiter, a title above the header, decimal commas."""
+
+import csv
+import io
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+from charset_normalizer import from_bytes
+
+from impressions.errors import UserError
+
+DELIMITERS = ",;\t"
+LARGEST_MB = 200
+NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
+GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+
+
+@dataclass(frozen=True)
+class Row:
+    path: Path
+    line: int
+    cells: dict[str, str]
+    grouping: str  # the marks that could separate thousands in this file
+
+    def error(self, cause: str) -> UserError:
+        return UserError(f"{self.path}, row {self.line}: {cause}")
+
+    def number(self, column: str, low: float, high: float, advice: str = "") -> float:
+        text = self.cells[column]
+        if not NUMBER.fullmatch(text):
+            raise self.error(f"{column} is '{text}', which is not a number." if text else f"{column} is empty.")
+        value = float(text.replace(",", "."))
+        if GROUPED.fullmatch(text) and text[-4] in self.grouping and low <= value * 1000 <= high:
+            raise self.error(f"{column} is '{text}', which could be {value:g} or {value * 1000:g}. Write it plainly.")
+        if not low <= value <= high:
+            raise self.error(f"{column} is {text}, outside the range {low:g} to {high:g}.{advice}")
+        return value
+
+
+def column_name(text: str) -> str:
+    return re.sub(r"[\s_-]+", "_", text.strip().casefold())
+
+
+def read_table(path: Path, key: str) -> list[Row]:
+    """The rows under the first line that names the column `key`."""
+    if path.stat().st_size > LARGEST_MB * 1e6:
+        raise UserError(f"{path} is larger than the limit for a table, {LARGEST_MB} MB.")
+    decoded = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    if decoded is None or "\0" in str(decoded):
+        raise UserError(f"{path} is not a text table. Save it as CSV UTF-8.")
+    lines = io.StringIO(str(decoded), newline="").readlines()
+    skipped, delimiter = _find_header(path, lines, key)
+    reader = csv.reader(lines[skipped:], delimiter=delimiter, skipinitialspace=True, strict=True)
+    rows: list[Row] = []
+    line = skipped + 1
+    try:
+        header = [column_name(cell) for cell in next(reader)]
+        if twice := [name for name in header if name and header.count(name) > 1]:
+            raise UserError(f"{path}, row {line}: the column '{twice[0]}' appears twice.")
+        line = skipped + reader.line_num + 1
+        for cells in reader:
+            if any(cells := [cell.strip() for cell in cells]):
+                rows.append(_row(path, line, header, cells, delimiter))
+            line = skipped + reader.line_num + 1
+    except csv.Error as error:
+        raise UserError(f"{path}, row {line}: a quotation mark is out of place ({error}).") from None
+    if not rows:
+        raise UserError(f"{path} has a header but no rows.")
+    return rows
+
+
+def _find_header(path: Path, lines: list[str], key: str) -> tuple[int, str]:
+    """The widest line that names the key, among the first: a title may be that one word."""
+    candidates = [
+        (sum(map(bool, cells)), -index, -DELIMITERS.index(delimiter))
+        for index, line in enumerate(lines[:50])
+        for delimiter in DELIMITERS
+        if key in (cells := [column_name(cell.strip().strip('"')) for cell in line.split(delimiter)])
+    ]
+    if not candidates:
+        raise UserError(f"{path} has no header with a column '{key}', separated by commas, semicolons or tabs.")
+    _, index, delimiter = max(candidates)
+    return -index, DELIMITERS[-delimiter]
+
+
+def _row(path: Path, line: int, header: list[str], cells: list[str], delimiter: str) -> Row:
+    width = max(index for index, name in enumerate(header) if name) + 1
+    padded = cells + [""] * (width - len(cells))
+    named = {name: cell for name, cell in zip(header, padded, strict=False) if name}
+    row = Row(path, line, named, "," if delimiter == "," else ",.")
+    if any(cells[width:]):
+        raise row.error(f"{len(cells)} cells under {width} columns. Put text that holds {delimiter!r} in quotes.")
+    return row

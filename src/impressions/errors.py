@@ -1,0 +1,18 @@
+"""The error that users can mend."""
+
+import difflib
+from collections.abc import Iterable, Sequence
+
+
+class UserError(Exception):
+    """Shown as one message, with no traceback."""
+
+
+def unknown(kind: str, name: str, valid: Iterable[str]) -> str:
+    """Say that a name is not known, and which valid one is nearest."""
+    nearest = difflib.get_close_matches(name, list(valid), n=1, cutoff=0)
+    return f"unknown {kind} '{name}'" + (f"; did you mean '{nearest[0]}'?" if nearest else "")
+
+
+def first_few(names: Sequence[str], limit: int = 5) -> str:
+    return ", ".join(names[:limit]) + (", ..." if len(names) > limit else "")

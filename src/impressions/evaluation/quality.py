@@ -1,0 +1,47 @@
+"""qc.csv: what each clip turned out to hold."""
+
+from pathlib import Path
+
+from impressions import store
+from impressions.dataset.clips import Clip
+from impressions.errors import UserError, first_few
+from impressions.tables import Row, read_csv, write_csv
+
+OK, IMPERFECT, BROKEN = "ok", "imperfect", "broken"
+COLUMNS = ("clip", "split", "duration", "frame_rate", "face_share", "audio", "transcript", "status", "cause")
+
+
+def describe(clip: Clip, folders: store.Folders) -> Row:
+    """Cells stay empty for the stages that no model needed."""
+    row: dict[str, object] = {**dict.fromkeys(COLUMNS), "clip": clip.id, "split": clip.split}
+    damage, lacks = "", []
+    if "probe" in folders:
+        probe = store.read(folders["probe"], clip.id, "duration", "frame_rate", "audio", "damage")
+        row |= {name: probe[name].item() for name in ("duration", "frame_rate", "audio")}
+        damage = probe["damage"].item()
+        lacks += {"none": ["no audio"], "silent": ["silence"]}.get(probe["audio"].item(), [])
+    if "face" in folders:
+        face = store.read(folders["face"], clip.id, "found", "damage")
+        row["face_share"] = share = float(face["found"].mean()) if len(face["found"]) else 0.0
+        damage = damage or face["damage"].item()
+        lacks += ["no face" if not share else "a face in under half of the frames"] if share < 0.5 else []
+    if "transcript" in folders:
+        transcript = store.read(folders["transcript"], clip.id, "text", "origin")
+        row["transcript"] = transcript["origin"].item()
+        lacks += [] if transcript["text"].item() else ["no words"]
+    return row | {"status": BROKEN if damage else IMPERFECT if lacks else OK, "cause": damage or "; ".join(lacks)}
+
+
+def write_qc(clips: list[Clip], folders: dict[str, Path], output: Path) -> None:
+    write_csv(output, [describe(clip, folders) for clip in clips])
+
+
+def check(qc: Path, most_broken: float) -> None:
+    rows = read_csv(qc)
+    broken = [f"{row['clip']} ({row['cause']})" for row in rows if row["status"] == BROKEN]
+    if len(broken) > most_broken * len(rows):
+        raise UserError(
+            f"{len(broken)} of {len(rows)} clips are broken, more than {most_broken:.0%}: {first_few(broken)}\n"
+            f"{qc.absolute()} lists them. Replace or remove them, or raise the setting most_broken. "
+            "The other clips' features are kept."
+        )

@@ -1,0 +1,1 @@
+"""The label-free stages, and the runner that stores what they return."""

@@ -1,0 +1,57 @@
+"""Upright squares around a face, and the pixels in them."""
+
+import math
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+RIGHT_EYE, LEFT_EYE = 33, 263  # outer corners, in MediaPipe's mesh
+# Eye corners, the bridge of the nose and the cheekbones: expressions barely move them.
+RIGID = [33, 133, 362, 263, 168, 6, 197, 195, 116, 345, 123, 352]
+CROP_EYE_SPANS = 2.0
+
+
+class Square(NamedTuple):
+    x: float  # centre, in pixels
+    y: float
+    side: float
+    angle: float  # radians, clockwise
+
+    def to_image(self, pixels: int) -> np.ndarray:
+        """The 2x3 map from a patch of this many pixels a side to the image."""
+        cos, sin = math.cos(self.angle), math.sin(self.angle)
+        turn = np.array([[cos, -sin], [sin, cos]]) * self.side / pixels
+        return np.column_stack([turn, (self.x, self.y) - turn.sum(axis=1) * pixels / 2])
+
+    def holds(self, other: "Square") -> bool:
+        """Whether the two are near enough to be around the same face."""
+        return math.hypot(self.x - other.x, self.y - other.y) < min(self.side, other.side) / 3
+
+
+def eye_angle(right_eye: np.ndarray, left_eye: np.ndarray) -> float:
+    return math.atan2(left_eye[1] - right_eye[1], left_eye[0] - right_eye[0])
+
+
+def cut(rgb: np.ndarray, square: Square, pixels: int, border: int = cv2.BORDER_CONSTANT) -> np.ndarray:
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(rgb, square.to_image(pixels), (pixels, pixels), flags=flags, borderMode=border)
+
+
+def face_square(mesh: np.ndarray) -> Square:
+    """Eyes level and at a fixed size. Their span is measured in 3-D, so a turning head does not zoom."""
+    side = CROP_EYE_SPANS * float(np.linalg.norm(mesh[LEFT_EYE] - mesh[RIGHT_EYE]))
+    angle = eye_angle(mesh[RIGHT_EYE], mesh[LEFT_EYE])
+    x, y = mesh[RIGID, :2].mean(axis=0)
+    drop = 0.1 * side  # from the eyes towards the mouth
+    return Square(float(x) - drop * math.sin(angle), float(y) + drop * math.cos(angle), side, angle)
+
+
+def aligned_face(rgb: np.ndarray, mesh: np.ndarray, pixels: int) -> np.ndarray:
+    # Cut at twice the size and average, or fine detail would alias into flicker.
+    return cv2.resize(cut(rgb, face_square(mesh), 2 * pixels), (pixels, pixels), interpolation=cv2.INTER_AREA)
+
+
+def whole_frame(rgb: np.ndarray, pixels: int) -> np.ndarray:
+    # OpenCV averages quickly only by whole factors.
+    return cv2.resize(cv2.resize(rgb, (4 * pixels, 4 * pixels)), (pixels, pixels), interpolation=cv2.INTER_AREA)

@@ -1,0 +1,59 @@
+"""BERT's reading of the whole transcript."""
+
+import re
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+import transformers
+from torch import Tensor
+
+from impressions import hardware
+from impressions.config import NoSettings
+from impressions.features.inputs import Inputs
+from impressions.layout import Arrays, Field
+
+LAYOUT = {
+    "embedding": Field(("channel",), "activation of the last layer, averaged over tokens; 0 with no words"),
+    "layers": Field(("layer", "channel"), "the same for each layer, from the token embeddings on"),
+    "present": Field((), "boolean: the transcript has words"),
+}
+# Transcribers' notes, such as [inaudible 00:00:37].
+NOTE = re.compile(r"\[[^\[\]]*\]")
+
+
+def read_network(weights: Path, dtype: torch.dtype) -> tuple[Any, Any]:
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    tokenizer = transformers.AutoTokenizer.from_pretrained(weights, local_files_only=True)
+    return tokenizer, transformers.AutoModel.from_pretrained(weights, local_files_only=True, dtype=dtype)
+
+
+@cache
+def load(weights: Path, device: torch.device) -> tuple[Any, Any]:
+    tokenizer, network = read_network(weights, hardware.fast_dtype(device))
+    return tokenizer, network.to(device).eval()
+
+
+def spoken(text: str) -> str:
+    return " ".join(NOTE.sub(" ", text).split())
+
+
+def layer_means(text: str, tokenizer: Any, network: Any) -> Tensor:
+    """[layer, channel]. A text too long for the network is read in pieces."""
+    longest = min(tokenizer.model_max_length, 512)
+    pieces = tokenizer(text, truncation=True, max_length=longest, return_overflowing_tokens=True)["input_ids"]
+    sums = []
+    for piece in pieces:
+        layers = network(torch.tensor([piece], device=network.device), output_hidden_states=True).hidden_states
+        sums.append(torch.cat(layers).float().sum(dim=1))
+    return torch.stack(sums).sum(dim=0) / sum(map(len, pieces))
+
+
+@torch.inference_mode()
+def extract(inputs: Inputs, settings: NoSettings) -> Arrays:
+    text = spoken(inputs.stored["transcript"]["text"].item())
+    layers = layer_means(text, *load(inputs.weights, hardware.choose_device(inputs.device))).cpu().numpy() * bool(text)
+    return {"embedding": layers[-1], "layers": layers, "present": np.array(bool(text))}

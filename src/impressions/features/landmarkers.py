@@ -1,0 +1,80 @@
+"""Every call to MediaPipe."""
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+from mediapipe.framework.formats.rect_pb2 import NormalizedRect
+from mediapipe.python.solution_base import SolutionBase
+from mediapipe.python.solutions import face_detection, pose
+
+MESH_SIDE = 192
+
+# The mesh model alone, without MediaPipe's tracker: we choose whom to follow.
+MESH_GRAPH = """
+input_stream: "image"
+input_stream: "roi"
+input_side_packet: "with_attention"
+output_stream: "landmarks"
+node {
+  calculator: "FaceLandmarkCpu"
+  input_stream: "IMAGE:image"
+  input_stream: "ROI:roi"
+  input_side_packet: "WITH_ATTENTION:with_attention"
+  output_stream: "LANDMARKS:landmarks"
+}
+"""
+WHOLE_IMAGE = NormalizedRect(x_center=0.5, y_center=0.5, width=1, height=1)
+# A landmark on the wire: a tag and a length, then three tagged floats. Reading them one by one costs 20 times more.
+WIRE_LANDMARK = np.dtype([("header", "u2"), ("axes", [("tag", "u1"), ("value", "<f4")], 3)])
+
+
+@cache
+def _detector(close_up: bool) -> Any:
+    return face_detection.FaceDetection(model_selection=0 if close_up else 1)
+
+
+@cache
+def _mesh() -> Any:
+    return SolutionBase(graph_config=MESH_GRAPH, side_inputs={"with_attention": True})
+
+
+@cache
+def _pose() -> Any:
+    # Its smoothing assumes 30 frames a second, and we give it fewer.
+    return pose.Pose(model_complexity=1, smooth_landmarks=False)
+
+
+def detect_faces(rgb: np.ndarray, close_up: bool = False) -> list[np.ndarray]:
+    """For each face, in pixels: the top left and bottom right of its box, its right eye and its left eye."""
+    faces = []
+    for detection in _detector(close_up).process(np.ascontiguousarray(rgb)).detections or ():
+        box, eyes = detection.location_data.relative_bounding_box, detection.location_data.relative_keypoints[:2]
+        corners = [(box.xmin, box.ymin), (box.xmin + box.width, box.ymin + box.height)]
+        faces.append(np.array(corners + [(eye.x, eye.y) for eye in eyes]) * rgb.shape[1::-1])
+    return faces
+
+
+def face_mesh(patch: np.ndarray) -> np.ndarray | None:
+    """[478, xyz] in the pixels of an upright MESH_SIDE square around a face, or None if it holds none."""
+    landmarks = _mesh().process({"image": patch, "roi": WHOLE_IMAGE}).landmarks
+    if landmarks is None:
+        return None
+    return np.frombuffer(landmarks.SerializeToString(), WIRE_LANDMARK)["axes"]["value"] * np.float32(MESH_SIDE)
+
+
+def forget_body() -> None:
+    """Make the tracker lose whom it follows. A blank frame does that in a fifth of the time of `reset`."""
+    blank = np.zeros((16, 16, 3), np.uint8)
+    if _pose().process(blank).pose_landmarks is not None:
+        _pose().reset()
+
+
+def track_body(rgb: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray] | None:
+    """Joints in cm from the hips, the same in pixels, and their visibility; None if nobody is there."""
+    result = _pose().process(rgb)
+    if result.pose_landmarks is None:
+        return None
+    world = np.array([(joint.x, joint.y, joint.z) for joint in result.pose_world_landmarks.landmark])
+    image = np.array([(joint.x, joint.y, joint.visibility) for joint in result.pose_landmarks.landmark])
+    return world * 100, image[:, :2] * rgb.shape[1::-1], image[:, 2]

@@ -1,0 +1,51 @@
+"""Signals over time that have gaps (NaN) and jump cuts."""
+
+import numpy as np
+
+# Velocities are slopes over about this long on either side: enough to quieten the tracker, short enough for a nod.
+SLOPE_SECONDS = 0.07
+LONGEST_STEP_SECONDS = 0.25
+# No head moves this far in a step while keeping still in the steps around it.
+CUT_JUMPS = np.array([2.5, 2.5, 3.0, 6.0, 6.0, 6.0])  # cm and degrees
+CUT_RATIO = 3
+
+
+def unbroken_runs(time: np.ndarray, head_pose: np.ndarray) -> np.ndarray:
+    """Numbers each frame by its run: a new one starts at a lost face, a gap in time, or a jump cut."""
+    step = np.abs(np.diff(head_pose, axis=0)) / CUT_JUMPS
+    size = np.linalg.norm(step, axis=1)
+    around = np.nan_to_num(np.pad(size, 1))
+    cut = (size > 1) & (size > CUT_RATIO * np.maximum(around[:-2], around[2:]))
+    broken = cut | np.isnan(size) | (np.diff(time) > LONGEST_STEP_SECONDS)
+    return np.concatenate([[0], np.cumsum(broken)])[: len(time)]
+
+
+def velocity(time: np.ndarray, values: np.ndarray, runs: np.ndarray) -> np.ndarray:
+    """Least-squares slope around each frame; NaN unless its run has a frame on both sides of it."""
+    if len(time) < 3:
+        return np.full(values.shape, np.nan)
+    reach = max(1, round(SLOPE_SECONDS / np.median(np.diff(time))))
+    index = np.arange(len(time))[:, None] + np.arange(-reach, reach + 1)
+    around = index.clip(0, len(time) - 1)
+    used = (index == around) & (runs[around] == runs[:, None])
+    inner = used[:, reach - 1] & used[:, reach + 1]
+    offsets = (time[around] - np.average(time[around], axis=1, weights=used)[:, None]) * used
+    spread = np.where(inner, (offsets**2).sum(axis=1), np.nan)
+    return np.einsum("fk,fkc->fc", offsets, np.nan_to_num(values)[around]) / spread[:, None]
+
+
+def keeps_direction(speed: np.ndarray) -> np.ndarray:
+    """Whether the frames before and after move the same way."""
+    sign = np.pad(np.sign(speed), 1)
+    return (sign[:-2] == sign[1:-1]) & (sign[2:] == sign[1:-1])
+
+
+def resample(time: np.ndarray, values: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """Linear between two known samples. Beside an unknown one, the nearer decides."""
+    if not len(time):
+        return np.full((len(wanted), *values.shape[1:]), np.nan)
+    position = np.interp(wanted, time, np.arange(len(time)))
+    before, after = np.floor(position).astype(int), np.ceil(position).astype(int)
+    share = (position - before).reshape(-1, *[1] * (values.ndim - 1))
+    between = values[before] * (1 - share) + values[after] * share
+    return np.where(np.isnan(between), values[position.round().astype(int)], between)

@@ -1,0 +1,55 @@
+"""The speaker's skeleton, at a reduced rate: no body rule uses a derivative."""
+
+import numpy as np
+
+from impressions.config import PoseSettings
+from impressions.features import landmarkers
+from impressions.features.inputs import Inputs
+from impressions.features.skeleton import JOINTS
+from impressions.layout import Arrays, Field
+from impressions.media.video import Video
+from impressions.timeline import Sampler
+
+LAYOUT = {
+    "time": Field(("sample",), "s"),
+    "keypoints": Field(("sample", "joint", "axis"), "cm from the hips; NaN where nobody is found", ("x", "y", "z")),
+    "visibility": Field(("sample", "joint"), "0-1; 0 outside the frame", JOINTS),
+}
+# A face that is too small to follow is noted only once a second.
+BYSTANDER_SECONDS = 0.6
+
+
+def extract(inputs: Inputs, settings: PoseSettings) -> Arrays:
+    video = Video(inputs.files["video"])
+    sampler = Sampler(settings.rate, video.frame_rate)
+    bystanders = inputs.stored["face"]["bystanders"]
+    landmarkers.forget_body()
+    times, joints = [], []
+    for frame in video.frames():
+        if sampler.due(frame.time):
+            times.append(frame.time)
+            joints.append(skeleton(frame.rgb, _near(bystanders, frame.time)))
+    table = np.array(joints, np.float32).reshape(len(times), len(JOINTS), 4)
+    return {"time": np.array(times), "keypoints": table[..., :3], "visibility": table[..., 3]}
+
+
+def _near(bystanders: np.ndarray, time: float) -> np.ndarray:
+    gaps = np.abs(bystanders[:, 0] - time)
+    return bystanders[gaps <= min(BYSTANDER_SECONDS, gaps.min(initial=np.inf) + 0.05), 1:]
+
+
+def skeleton(rgb: np.ndarray, bystanders: np.ndarray) -> np.ndarray:
+    """[joint, (x, y, z, visibility)]. MediaPipe finds a body by its face, so the other faces are painted over."""
+    rgb = rgb.copy() if len(bystanders) else rgb
+    for x, y, side in bystanders:
+        left, top, right, bottom = np.maximum(0, np.array([x, y, x, y]) + side * np.array([-0.4, -0.5, 0.4, 0.4]))
+        rgb[int(top) : int(bottom), int(left) : int(right)] = 128
+    body = landmarkers.track_body(rgb)
+    if body is not None and any(np.hypot(*(body[1][0] - (x, y))) < side / 2 for x, y, side in bystanders):
+        landmarkers.forget_body()
+        body = None
+    if body is None:
+        return np.tile([np.nan, np.nan, np.nan, 0], (len(JOINTS), 1))
+    world, pixels, visibility = body
+    inside = ((pixels >= 0) & (pixels <= rgb.shape[1::-1])).all(axis=1)
+    return np.column_stack([world, visibility * inside])

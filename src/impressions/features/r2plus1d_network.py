@@ -1,0 +1,93 @@
+"""R(2+1)D as far as `layer2`, rebuilt for speed from a torchvision state dict.
+
+Batch norms are folded into the convolutions. With channels last, a spatial convolution is a 2-D one over a batch of
+frames, and a temporal one is a 2-D one over time and position, so nothing is ever copied or transposed.
+"""
+
+from collections.abc import Mapping
+from itertools import count, takewhile
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+KINETICS_MEAN = (0.43216, 0.394666, 0.37645)
+KINETICS_STD = (0.22803, 0.22145, 0.216989)
+BLOCKS = {18: 4, 34: 7}  # in layer1 and layer2 together
+NORM_EPSILON = {18: 1e-5, 34: 1e-3}  # the 34-layer weights were trained in Caffe2
+
+
+class Convolution(nn.Module):
+    """A convolution and its batch norm, from and to [time, height, width, channel]."""
+
+    def __init__(self, state: Mapping[str, Tensor], conv: str, norm: str, stride: int, epsilon: float) -> None:
+        super().__init__()
+        scale = state[f"{norm}.weight"] / (state[f"{norm}.running_var"] + epsilon).sqrt()
+        weight = state[f"{conv}.weight"] * scale.view(-1, 1, 1, 1, 1)
+        self.temporal = weight.shape[2] > 1
+        weight = weight[..., 0] if self.temporal else weight[:, :, 0]
+        self.weight = nn.Parameter(weight.contiguous(memory_format=torch.channels_last))
+        self.bias = nn.Parameter(state[f"{norm}.bias"] - state[f"{norm}.running_mean"] * scale)
+        self.stride = (stride, 1 if self.temporal else stride)
+        self.padding = (weight.shape[2] // 2, weight.shape[3] // 2)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        planes = maps.flatten(1, 2)[None] if self.temporal else maps
+        result = self.convolve(planes.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+        return result[0].unflatten(1, maps.shape[1:3]) if self.temporal else result
+
+    def convolve(self, planes: Tensor) -> Tensor:
+        return functional.conv2d(planes, self.weight, self.bias, self.stride, self.padding)
+
+
+class Block(nn.Module):
+    def __init__(self, state: Mapping[str, Tensor], name: str, epsilon: float) -> None:
+        super().__init__()
+        stride = 2 if f"{name}.downsample.0.weight" in state else 1
+        self.path = nn.ModuleList(
+            Convolution(state, f"{name}.{half}.{conv}", f"{name}.{half}.{norm}", step, epsilon)
+            for half, step in (("conv1", stride), ("conv2", 1))
+            for conv, norm in (("0.0", "0.1"), ("0.3", "1"))
+        )
+        self.shortcut = (
+            Convolution(state, f"{name}.downsample.0", f"{name}.downsample.1", stride, epsilon) if stride > 1 else None
+        )
+
+    def forward(self, maps: Tensor) -> Tensor:
+        result = maps
+        for convolution in self.path[:-1]:
+            result = convolution(result).relu_()
+        return self.path[-1](result).add_(self.shortcut(maps[::2]) if self.shortcut else maps).relu_()
+
+
+class R2Plus1D(nn.Module):
+    def __init__(self, state: Mapping[str, Tensor], depth: int) -> None:
+        super().__init__()
+        epsilon = NORM_EPSILON[depth]
+        self.stem = nn.ModuleList(
+            [Convolution(state, "stem.0", "stem.1", 2, epsilon), Convolution(state, "stem.3", "stem.4", 1, epsilon)]
+        )
+        self.blocks = nn.ModuleList(
+            Block(state, name, epsilon)
+            for layer in ("layer1", "layer2")
+            for name in takewhile(lambda name: f"{name}.conv1.1.bias" in state, (f"{layer}.{k}" for k in count()))
+        )
+        if len(self.blocks) != BLOCKS[depth]:
+            raise LookupError(f"{len(self.blocks)} blocks, where depth {depth} has {BLOCKS[depth]}")
+
+    def forward(self, frames: Tensor) -> Tensor:
+        """From uint8 RGB [32, 112, 112, 3] to [16, 28, 28, 128]."""
+        mean, deviation = (frames.new_tensor(values, dtype=torch.float32) for values in (KINETICS_MEAN, KINETICS_STD))
+        maps = ((frames / 255 - mean) / deviation).to(next(self.parameters()).dtype)
+        for convolution in self.stem:
+            maps = convolution(maps).relu_()
+        for block in self.blocks:
+            maps = block(maps)
+        return maps
+
+
+def pooled(face: Tensor, context: Tensor, context_side: int) -> tuple[Tensor, Tensor]:
+    """The face map after the paper's first max-pool, which has no parameters; the context map averaged down."""
+    face, context = face.permute(0, 3, 1, 2), context.permute(0, 3, 1, 2)
+    face, context = functional.max_pool2d(face, 2), functional.avg_pool2d(context, context.shape[-1] // context_side)
+    return face.permute(0, 2, 3, 1), context.permute(0, 2, 3, 1)

@@ -1,0 +1,98 @@
+"""Runs any stage over clips: reuses what is current, computes the rest, and stores it."""
+
+import importlib
+import json
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from impressions import store
+from impressions.dataset.clips import Clip
+from impressions.features.inputs import Inputs
+from impressions.features.stages import STAGES, files_read
+from impressions.files import digest, file_digest, remove_scratch
+from impressions.layout import clip_file
+from impressions.progress import say, track
+from impressions.weights import Weights
+
+
+class Recipe(BaseModel):
+    """Everything besides the clip that decides a stage's result."""
+
+    stage: str
+    settings: dict[str, Any]
+    code_digest: str
+    weights: Path | None  # the record that the fetching or training rule wrote
+
+    def provenance(self) -> dict[str, str]:
+        return {
+            "stage": self.stage,
+            "settings": json.dumps(self.settings, sort_keys=True),
+            "code_digest": self.code_digest,
+            "weights": Weights.read(self.weights).model_dump_json(exclude={"path"}) if self.weights else "none",
+        }
+
+
+def extract(recipe: Recipe, clips: list[Clip], folders: Mapping[str, Path], device: str, data: str = "") -> None:
+    stage = STAGES[recipe.stage]
+    settings = stage.settings.model_validate(recipe.settings)
+    weights = Weights.read(recipe.weights) if recipe.weights else None
+    provenance = {**recipe.provenance(), "data": data}
+    paths = {clip.id: clip_file(folders[recipe.stage], clip.id) for clip in clips}
+    remove_scratch(*paths.values())
+    computed = 0
+    for clip in track(clips, recipe.stage):
+        inputs = Inputs(
+            files=files_read(recipe.stage, clip, settings),
+            stored={name: store.read(folders[name], clip.id, *datasets) for name, datasets in stage.reads.items()},
+            transcript=clip.transcript if recipe.stage == "transcript" else None,
+            weights=weights.path if weights else Path(),
+            device=device,
+        )
+        key = _key(recipe, inputs, weights)
+        if _stored_key(paths[clip.id]) == key:
+            continue
+        # Imported late, so that a job with nothing to do does not wait for torch.
+        module = importlib.import_module(f"impressions.{stage.module}")
+        try:
+            arrays = module.extract(inputs, settings)
+        except Exception as error:
+            error.add_note(f"while making {recipe.stage} for {clip.video or clip.id}")
+            raise
+        store.write_clip(paths[clip.id], arrays, module.LAYOUT, {**provenance, "key": key})
+        computed += 1
+    say(f"{recipe.stage}: computed {computed}, reused {len(clips) - computed}")
+
+
+def _key(recipe: Recipe, inputs: Inputs, weights: Weights | None) -> str:
+    """Made from content, not names or times, so that a touched or moved file costs one read."""
+    return digest(
+        recipe.code_digest,
+        [recipe.settings, weights and weights.digest] if inputs.transcript is None else inputs.transcript,
+        {name: file_digest(path) for name, path in inputs.files.items()},
+        {name: store.content_digest(arrays) for name, arrays in inputs.stored.items()},
+    )
+
+
+def _stored_key(path: Path) -> str | None:
+    try:
+        return store.attributes(path).get("key")
+    except OSError:  # absent, or cut short by a power failure: either way it is made again
+        return None
+
+
+def index(recipe: Recipe, clips: list[Clip], folder: Path, data: str, output: Path) -> None:
+    ids = [clip.id for clip in clips]
+    store.write_index(output, folder, ids, recipe.provenance())
+    _remove_unlisted(folder, set(ids), data)
+
+
+def _remove_unlisted(folder: Path, listed: set[str], data: str) -> None:
+    """Free the disk of removed clips, but keep days of work from a run on other data or on a small trial subset."""
+    unlisted = [path for path in folder.glob("*.h5") if path.stem not in listed and _stored_key(path)]
+    removed = [path for path in unlisted if store.attributes(path)["data"] == data]
+    if len(removed) <= len(listed):
+        for path in removed:
+            path.unlink()

@@ -1,0 +1,73 @@
+"""Whisper, from a Hugging Face checkpoint or one of OpenAI's `.pt` files."""
+
+import json
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import torch
+import whisper
+from safetensors.torch import load_file
+from whisper.tokenizer import LANGUAGES, TO_LANGUAGE_CODE
+
+from impressions import hardware
+from impressions.errors import UserError, unknown
+from impressions.features.checkpoints import checkpoint
+
+# Hugging Face's names for the parts, and OpenAI's. Order matters.
+RENAMED = {
+    "model.": "",
+    "layers": "blocks",
+    "embed_positions.weight": "positional_embedding",
+    "embed_tokens": "token_embedding",
+    "encoder.layer_norm": "encoder.ln_post",
+    "decoder.layer_norm": "decoder.ln",
+    "final_layer_norm": "mlp_ln",
+    "_layer_norm": "_ln",
+    "self_attn": "attn",
+    "encoder_attn": "cross_attn",
+    "q_proj": "query",
+    "k_proj": "key",
+    "v_proj": "value",
+    "out_proj": "out",
+    "fc1": "mlp.0",
+    "fc2": "mlp.2",
+}
+DIMENSIONS = (
+    *("num_mel_bins", "max_source_positions", "d_model", "encoder_attention_heads", "encoder_layers"),
+    *("vocab_size", "max_target_positions", "d_model", "decoder_attention_heads", "decoder_layers"),
+)
+# Whisper's own default keeps a confident "Thank you." heard in noise, however sure it is that nobody spoke.
+NO_SPEECH = 0.6
+
+
+@cache
+def load(weights: Path, device: torch.device) -> whisper.Whisper:
+    if weights.is_file():
+        with checkpoint(weights, "Whisper") as content:
+            model = whisper.Whisper(whisper.ModelDimensions(**content["dims"]))
+            model.load_state_dict(content["model_state_dict"])
+    else:
+        config = json.loads((weights / "config.json").read_bytes())
+        model = whisper.Whisper(whisper.ModelDimensions(*(config[name] for name in DIMENSIONS)))
+        parts = (load_file(file) for file in weights.glob("*.safetensors"))
+        state = {_renamed(key): values for part in parts for key, values in part.items() if key != "proj_out.weight"}
+        model.load_state_dict(state)
+    return model.to(device).eval()
+
+
+def _renamed(key: str) -> str:
+    for theirs, ours in RENAMED.items():
+        key = key.replace(theirs, ours)
+    return key
+
+
+def transcribe(samples: np.ndarray, weights: Path, device: str, language: str | None) -> str:
+    if language and language.lower() not in LANGUAGES | TO_LANGUAGE_CODE:
+        raise UserError(f"Setting transcript.language: {unknown('language', language, LANGUAGES | TO_LANGUAGE_CODE)}")
+    model = load(weights, hardware.choose_device(device))
+    torch.manual_seed(0)  # it samples when greedy decoding goes in circles
+    result = model.transcribe(
+        samples, language=language, fp16=model.device.type == "cuda", condition_on_previous_text=False
+    )
+    return "".join(part["text"] for part in result["segments"] if part["no_speech_prob"] < NO_SPEECH).strip()

@@ -1,0 +1,31 @@
+"""The device and number format that torch should use here."""
+
+import torch
+
+from impressions.errors import UserError
+
+
+def choose_device(setting: str) -> torch.device:
+    if setting != "cpu" and torch.cuda.is_available():
+        return torch.device("cuda")
+    if setting == "cuda":
+        raise UserError("device=cuda, but torch finds no CUDA device here. Use device=cpu or device=auto.")
+    return torch.device("cpu")
+
+
+def fast_dtype(device: torch.device) -> torch.dtype:
+    """bf16 where the hardware has instructions for it. Emulated, it is slower than fp32."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = torch.cpu._is_avx512_bf16_supported() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    return torch.bfloat16 if native else torch.float32
+
+
+def autocast(device: torch.device) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, enabled=fast_dtype(device) == torch.bfloat16)
+
+
+def compute_dtype(values: torch.Tensor) -> torch.dtype:
+    """What autocast would turn them into. Large inputs are converted straight to it, with no fp32 copy between."""
+    return torch.bfloat16 if torch.is_autocast_enabled(values.device.type) else torch.float32

@@ -1,0 +1,1 @@
+"""Frames and sound out of video files."""

@@ -1,0 +1,1 @@
+"""Models from stored features to scores."""

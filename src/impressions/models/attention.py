@@ -1,0 +1,140 @@
+"""The cross-attention paper's network: in each chunk the face attends to the scene, and LSTMs join the chunks."""
+
+import math
+from typing import NamedTuple
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from impressions.config import CrossAttentionSettings
+from impressions.models.network import Batch, Network, Scale, dense
+
+STEPS, MAP_CHANNELS, FACE_SIDE = 16, 128, 14
+BEHAVIOUR_CHANNELS = 2 * 13  # confidence, and whether it was observed
+AUDIO_PATCHES, AUDIO_CHANNELS, AUDIO_WIDTH = 2, 128, 100
+POSITION_WIDTH = 10
+
+
+class Sizes(NamedTuple):
+    targets: int
+    context_side: int
+    text_channels: int
+
+
+class FaceQuery(nn.Module):
+    """Section 3.4, from its step 2: the maps are stored after step 1."""
+
+    def __init__(self, width: int, dropout: float) -> None:
+        super().__init__()
+        self.reduce = nn.Linear(MAP_CHANNELS, 16)  # the 1x1x1 convolution
+        self.convolve = nn.Conv2d(STEPS * 16, 128, 2)
+        self.project = dense(128 * (FACE_SIDE // 2 - 1) ** 2, width, dropout=dropout, activate_last=True)
+
+    def forward(self, face: Tensor) -> Tensor:
+        planes = self.reduce(face).relu().permute(0, 2, 3, 1, 4).flatten(3).permute(0, 3, 1, 2)
+        return self.project(self.convolve(functional.max_pool2d(planes, 2)).relu().flatten(1))
+
+
+class Position(nn.Module):
+    """Learned encodings of time and of space, each two layers over centred coordinates."""
+
+    coordinates: Tensor
+    moments: Tensor
+
+    def __init__(self, side: int) -> None:
+        super().__init__()
+        axis = torch.linspace(-1, 1, side)
+        self.register_buffer("coordinates", torch.cartesian_prod(axis, axis), persistent=False)
+        self.register_buffer("moments", torch.linspace(-1, 1, STEPS)[:, None], persistent=False)
+        self.space = dense(2, 20, POSITION_WIDTH, activate_last=True)
+        self.time = dense(1, 20, POSITION_WIDTH, activate_last=True)
+
+    def forward(self) -> Tensor:
+        """[step, place, 2 POSITION_WIDTH]"""
+        return torch.cat(torch.broadcast_tensors(self.time(self.moments)[:, None], self.space(self.coordinates)), -1)
+
+
+class AttentionLayer(nn.Module):
+    """An encoder layer with one query, so the key and value projections are applied once, not to every token."""
+
+    def __init__(self, width: int, heads: int, dropout: float) -> None:
+        super().__init__()
+        self.heads = heads
+        self.query, self.value, self.output = (nn.Linear(width, width) for _ in range(3))
+        self.key = nn.Linear(width, width, bias=False)  # a bias would shift all scores alike
+        self.feed_forward = dense(width, 2 * width, width, dropout=dropout)
+        self.norms = nn.ModuleList([nn.LayerNorm(width), nn.LayerNorm(width)])
+        self.dropout = nn.Dropout(dropout)
+
+    def attend(self, query: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+        split = (self.heads, -1)
+        asked = self.query(query).unflatten(-1, split)
+        probe = torch.einsum("nhd,hdw->nhw", asked / math.sqrt(asked.shape[-1]), self.key.weight.unflatten(0, split))
+        gathered = (probe @ keys.mT).float().softmax(dim=-1).to(values.dtype) @ values
+        answer = torch.einsum("nhw,hdw->nhd", gathered, self.value.weight.unflatten(0, split)).flatten(1)
+        return self.output(answer + self.value.bias)
+
+    def forward(self, query: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+        query = self.norms[0](query + self.dropout(self.attend(query, keys, values)))
+        return self.norms[1](query + self.dropout(self.feed_forward(query)))
+
+
+class Memory(nn.Module):
+    """Keys or values: one layer over context, position, behaviour and audio, broadcast and concatenated.
+
+    Each part goes through its own columns of that layer before it is broadcast, which gives the same for less.
+    """
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.parts = (MAP_CHANNELS, 2 * POSITION_WIDTH, BEHAVIOUR_CHANNELS, AUDIO_WIDTH)
+        self.layer = nn.Linear(sum(self.parts), width)
+
+    def forward(self, context: Tensor, position: Tensor, behaviour: Tensor, audio: Tensor) -> Tensor:
+        of_context, of_position, of_behaviour, of_audio = self.layer.weight.split(self.parts, dim=1)
+        by_step = functional.linear(behaviour, of_behaviour, self.layer.bias) + (audio @ of_audio.T)[:, None]
+        return (context @ of_context.T + position @ of_position.T + by_step[:, :, None]).relu().flatten(1, 2)
+
+
+class CrossAttention(Network):
+    def __init__(self, settings: CrossAttentionSettings, sizes: Sizes) -> None:
+        super().__init__(sizes.targets)
+        self.settings, width = settings, settings.width
+        channels = {"face": MAP_CHANNELS, "context": MAP_CHANNELS, "audio": AUDIO_CHANNELS, "text": sizes.text_channels}
+        self.scales = nn.ModuleDict({name: Scale(count) for name, count in channels.items()})
+        self.face = FaceQuery(width, settings.dropout)
+        self.query = dense(width, width, activate_last=True)
+        self.position = Position(sizes.context_side)
+        self.audio = nn.Linear(AUDIO_PATCHES * AUDIO_CHANNELS, AUDIO_WIDTH)
+        self.keys, self.values = Memory(width), Memory(width)
+        self.layers = nn.ModuleList(
+            AttentionLayer(width, settings.heads, settings.dropout) for _ in range(settings.layers)
+        )
+        self.lstm = nn.LSTM(width, width, num_layers=2, batch_first=True)
+        self.head = dense(width + sizes.text_channels, width, sizes.targets, dropout=settings.dropout)
+
+    def standard(self, name: str, batch: Batch) -> Tensor:
+        """An input on the training clips' scale. Where it is missing, it is their mean."""
+        values, present = self.scales[name](batch[name]), batch[f"{name}_present"]
+        return values * present.reshape(*present.shape, *[1] * (values.ndim - present.ndim))
+
+    def chunk_summaries(self, batch: Batch) -> Tensor:
+        query = self.query(self.face(self.standard("face", batch)))
+        audio = self.audio(self.standard("audio", batch).flatten(1))
+        parts = (self.standard("context", batch).flatten(2, 3), self.position(), batch["behaviour"], audio)
+        keys, values = self.keys(*parts), self.values(*parts)
+        for layer in self.layers:
+            query = layer(query, keys, values)
+        return query
+
+    def forward(self, batch: Batch) -> Tensor:
+        """The examples' chunks come one after another, and `chunks` says how many each has."""
+        sequences = self.chunk_summaries(batch).float().split(batch["chunks"].tolist())
+        with torch.autocast(batch["text"].device.type, enabled=False):
+            # The state after an example's own last chunk has seen none of the padding that follows it.
+            states, _ = self.lstm(nn.utils.rnn.pad_sequence(list(sequences), batch_first=True))
+            video = states[torch.arange(len(states)), batch["chunks"] - 1]
+            # Scaled to unit length, or the head memorises the transcripts before the video path has learned anything.
+            text = self.standard("text", batch) / math.sqrt(batch["text"].shape[-1])
+            return self.label_scale.restore(self.head(torch.cat([video, text], dim=-1)))

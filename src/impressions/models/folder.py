@@ -1,0 +1,48 @@
+"""A trained model on disk: a card in JSON and arrays in safetensors, neither of which can run code."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from pydantic import BaseModel
+from safetensors.numpy import load_file, save
+
+from impressions.errors import UserError
+from impressions.files import atomic, write_text
+
+FORMAT_VERSION = 1
+CARD, ARRAYS = "model.json", "model.safetensors"
+
+
+class Card(BaseModel):
+    format_version: int = FORMAT_VERSION
+    name: str
+    family: str
+    settings: dict[str, Any]
+    targets: dict[str, tuple[float, float]]  # with the range of each
+    notes: list[str]  # what anyone who reads its scores must know
+    stages: dict[str, dict[str, Any]]  # the settings of each stage that it reads
+    code_digest: str
+    fitted: dict[str, Any] = {}  # what training found that is not an array
+    history: dict[str, list[dict[str, float]]] = {}
+
+    @classmethod
+    def read(cls, folder: Path) -> Self:
+        card = cls.model_validate_json((folder / CARD).read_bytes())
+        if card.format_version > FORMAT_VERSION:
+            raise UserError(f"{folder} was written by a later version of Impressions. Upgrade to read it.")
+        return card
+
+    def write(self, folder: Path) -> None:
+        write_text(folder / CARD, self.model_dump_json(indent=1))
+
+
+def save_arrays(path: Path, arrays: Mapping[str, np.ndarray]) -> None:
+    content = save({name: np.array(values, order="C") for name, values in arrays.items()})
+    with atomic(path) as scratch:
+        scratch.write_bytes(content)
+
+
+def load_arrays(path: Path) -> dict[str, np.ndarray]:
+    return load_file(path)

@@ -1,0 +1,64 @@
+"""The spectral paper's multi-task regressor, from a heatmap to scores."""
+
+import math
+from collections.abc import Iterable
+
+import torch
+from torch import Tensor, nn
+
+from impressions.config import RegressorSettings
+from impressions.models.network import Batch, Network, Scale, dense, squared_error
+from impressions.models.separation import two_layers
+from impressions.models.spectrum import FREQUENCIES
+
+
+class Residual(nn.Module):
+    def __init__(self, width: int, dropout: float) -> None:
+        super().__init__()
+        self.path = nn.Sequential(
+            nn.Conv1d(width, width, 3, padding=1), nn.Dropout(dropout), nn.ReLU(), nn.Conv1d(width, width, 3, padding=1)
+        )
+
+    def forward(self, maps: Tensor) -> Tensor:
+        return (maps + self.path(maps)).relu()
+
+
+class Regressor(Network):
+    def __init__(self, settings: RegressorSettings, channels: int, targets: int) -> None:
+        super().__init__(targets)
+        self.settings, self.targets = settings, targets
+        width, dropout = settings.width, settings.dropout
+        self.level = Scale(channels)
+        # All single-trait branches in one stack: grouped convolutions keep them apart.
+        self.branches = nn.Sequential()
+        for inputs, groups in ((2 * channels, 1), (targets * width, targets), (targets * width, targets)):
+            convolution = nn.Conv1d(inputs, targets * width, 3, padding=1, groups=groups)
+            self.branches.extend([convolution, nn.Dropout(dropout), nn.ReLU()])
+        self.single_heads = two_layers(targets, width * len(FREQUENCIES), width, 1, dropout, activate=False)
+        self.residuals = nn.Sequential(Residual(targets * width, dropout), Residual(targets * width, dropout))
+        self.multi_head = dense(targets * width, 4 * width, 2 * width, targets, dropout=dropout)
+
+    def fit_scales(self, heatmaps: Iterable[Tensor]) -> None:
+        self.level.fit(heatmap[0, :, 0] for heatmap in heatmaps)
+
+    def normalised(self, heatmaps: Tensor) -> Tensor:
+        """Amplitudes in units of how much each channel's mean differs between training clips."""
+        amplitude, phase = heatmaps[:, 0] / self.level.deviation[:, None], heatmaps[:, 1] / math.pi
+        if self.settings.weigh_phase:  # the phase of a faint component is noise, and easy to memorise
+            phase = phase * amplitude
+        amplitude[..., 0] -= self.level.mean / self.level.deviation
+        return torch.cat([amplitude, phase], dim=1)
+
+    def both_scores(self, heatmaps: Tensor) -> tuple[Tensor, Tensor]:
+        """From the single-trait branches, and from the multi-trait module."""
+        maps = self.branches(self.normalised(heatmaps))
+        single = self.single_heads(maps.reshape(len(maps), self.targets, -1).transpose(0, 1))[..., 0].T
+        multi = self.multi_head(self.residuals(maps).mean(dim=-1))
+        return self.label_scale.restore(single), self.label_scale.restore(multi)
+
+    def forward(self, batch: Batch) -> Tensor:
+        return self.both_scores(batch["heatmap"])[1]
+
+    def loss(self, batch: Batch) -> Tensor:
+        single, multi = self.both_scores(batch["heatmap"])
+        return squared_error(single, batch["labels"]) + squared_error(multi, batch["labels"])

@@ -1,0 +1,61 @@
+"""From a second of aligned face to a 64-value embedding and a prediction."""
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional
+
+from impressions.config import SegmentSettings
+from impressions.models.c3d import C3D, EMBEDDING, AverageHead, TransformerHead
+from impressions.models.network import Batch, Network, squared_error
+from impressions.models.separation import ParallelLinear, Separator
+
+ENCODER_WIDTH = 32
+
+
+class SegmentNetwork(Network):
+    def __init__(self, settings: SegmentSettings, targets: int, plain: bool = False) -> None:
+        """`plain` is C3D with one loss, as it is pre-trained."""
+        super().__init__(targets)
+        self.settings = settings
+        self.c3d = C3D(settings.channels)
+        self.head = AverageHead(settings) if plain else TransformerHead(settings)
+        self.separator = None if plain else Separator(targets, EMBEDDING, ENCODER_WIDTH, settings.dropout)
+        if self.separator:
+            self.classifiers = ParallelLinear(targets, ENCODER_WIDTH, 1)
+            self.project = nn.Linear(targets * ENCODER_WIDTH, EMBEDDING)
+        self.readout = nn.Linear(EMBEDDING, targets)
+
+    def feature(self, levels: list[Tensor]) -> Tensor:
+        # Normalised, or the cheapest way to lower the reconstruction loss is to shrink the feature to nothing.
+        return functional.layer_norm(self.head(*levels[-self.head.levels :]), (EMBEDDING,))
+
+    def embed(self, feature: Tensor) -> tuple[Tensor, Tensor | None]:
+        """The embedding, and the personality encoders' outputs. It comes from them alone, so the noise stays out."""
+        personality = self.separator.personality(feature) if self.separator else None
+        if personality is not None:
+            feature = self.project(personality.transpose(0, 1).flatten(1))
+        # Positive, so that its mean over a clip is all in the amplitude at 0 Hz, and none of it in the phase.
+        return functional.softplus(feature.float()), personality
+
+    def score(self, embedding: Tensor) -> Tensor:
+        return self.label_scale.restore(self.readout(embedding))
+
+    def forward(self, batch: Batch) -> Tensor:
+        return self.score(self.embed(self.feature(self.c3d(batch["frames"])))[0])
+
+    def loss(self, batch: Batch) -> Tensor:
+        feature = self.feature(self.c3d(batch["frames"]))
+        embedding, personality = self.embed(feature)
+        error = squared_error(self.score(embedding), batch["labels"])
+        if self.separator is None or personality is None:
+            return error
+        error = error + squared_error(
+            self.label_scale.restore(self.classifiers(personality)[..., 0].T), batch["labels"]
+        )
+        return self.separator.penalties(feature, personality).overall(error, self.settings.loss_weights)
+
+    def sliding(self, frames: Tensor) -> Tensor:
+        """The embeddings of all segments in a stretch of frames, which is convolved once."""
+        size, hop = self.settings.frames, self.settings.hop
+        levels = self.c3d(frames[None])[-self.head.levels :]
+        return self.embed(self.feature([torch.movedim(maps[0].unfold(0, size, hop), -1, 1) for maps in levels]))[0]

@@ -1,0 +1,1 @@
+"""What the Snakefile needs at parse time. Nothing here imports a heavy library."""

@@ -1,0 +1,68 @@
+"""Connects the plans to Snakemake."""
+
+import os
+import re
+import shlex
+import sys
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from impressions.errors import UserError
+from impressions.planning.plans import Job, discard_stored, write_plan
+from impressions.planning.project import Project
+
+
+@contextmanager
+def _plain_errors() -> Iterator[None]:
+    try:
+        yield
+    except UserError as error:
+        # Snakemake would wrap any exception in a traceback.
+        print(f"\nError: {error}\n", file=sys.stderr, flush=True)
+        os._exit(1)
+
+
+class Bridge:
+    def __init__(self, workflow: Any, config: Mapping[str, Any]) -> None:
+        self.workflow = workflow
+        with _plain_errors():
+            self.project = Project(config, self._command_of)
+        self._inputs: dict[object, dict[str, Any]] = {}
+
+    def _command_of(self, output: str) -> str:
+        return next(rule.shellcmd for rule in self.workflow.rules if rule.is_producer(output))
+
+    def inputs(self, job: Callable[..., Job], *arguments: str) -> Callable[[Any], dict[str, Any]]:
+        """A rule's input function. The job is given the project, these arguments and the wildcards."""
+
+        def planned(wildcards: Any) -> dict[str, Any]:
+            key = job, arguments, tuple(wildcards.items())
+            if key not in self._inputs:
+                with _plain_errors():
+                    plan = job(self.project, *arguments, **dict(wildcards.items()))
+                self._inputs[key] = {"plan": write_plan(plan, self.workflow.is_main_process), "needs": list(plan.needs)}
+            return self._inputs[key]
+
+        return planned
+
+    def shell_prefix(self, source: Path) -> str:
+        """Jobs run the code that was digested and, unless conda gives them another, in Snakemake's own Python."""
+        conda = any(method.name == "CONDA" for method in self.workflow.deployment_settings.deployment_method)
+        exports = [] if conda else [f'PATH={shlex.quote(str(Path(sys.executable).parent))}:"$PATH"']
+        exports += [f"PYTHONPATH={shlex.quote(str(source))}"] if source.is_dir() else []
+        return "set -euo pipefail; " + "".join(f"export {variable}; " for variable in exports)
+
+    def discard_forced(self) -> None:
+        """Jobs reuse what they have stored, so `--forcerun` has to take it away. Resuming a killed run must not."""
+        asked, dag = self.workflow.dag_settings, self.workflow.dag
+        named = set(map(str, asked.forcerun))
+        for job in dag.needrun_jobs():
+            forced = asked.forceall or (asked.forcetargets and job in dag.targetjobs)
+            if (forced or named & {job.rule.name, *map(str, job.output)}) and (plan := job.input.get("plan")):
+                discard_stored(str(plan))
+
+    def models_of(self, family: str) -> str:
+        """A pattern for the names of a family's models."""
+        return "|".join(re.escape(name) for name in self.project.known_models if self.project.family(name) == family)

@@ -1,0 +1,135 @@
+"""The jobs from the user's files to stored features."""
+
+from pathlib import Path
+from typing import Any
+
+from impressions.dataset.clips import Clip
+from impressions.features.stages import STAGES, files_read
+from impressions.files import digest, stamp
+from impressions.planning import paths
+from impressions.planning.code_digest import code_digest
+from impressions.planning.plans import Job, rows
+from impressions.planning.project import Project
+from impressions.weights import Weights
+
+
+def videos_ready(project: Project) -> list[str]:
+    return [paths.VIDEOS_READY] if project.data is None or project.dataset.archives else []
+
+
+def skip_list(project: Project) -> str | None:
+    return paths.VIDEOS_READY if project.dataset.archives else None
+
+
+def film_demo(project: Project) -> Job:
+    arguments = {
+        "clips": rows(project.clips, "video"),
+        "seed": project.settings.demo.seed,
+        "output": paths.VIDEOS_READY,
+    }
+    videos = [str(clip.video) for clip in project.clips]
+    watch = code_digest("dataset.demo_video")
+    return Job("dataset.demo_video:film_demo", arguments, [paths.VIDEOS_READY], watch=watch, also_made=videos)
+
+
+def _archives(project: Project) -> dict[str, Path]:
+    return {digest(str(path.relative_to(project.data or "")))[:8]: path for path in project.dataset.archives}
+
+
+def unpack(project: Project, archive: str) -> Job:
+    path = _archives(project)[archive]
+    progress = f"{paths.unpacked(archive)}-{digest(stamp(path)[:2])}"
+    arguments = {"archive": path, "folder": paths.VIDEOS, "progress": progress}
+    return Job("dataset.archives:unpack", arguments, [paths.unpacked(archive)])
+
+
+def check_unpacked(project: Project) -> Job:
+    arguments = {
+        "clips": rows(project.clips, "video"),
+        "policy": project.settings.missing,
+        "output": paths.VIDEOS_READY,
+    }
+    needs = [paths.unpacked(archive) for archive in _archives(project)]
+    return Job("dataset.discover:check_unpacked", arguments, [paths.VIDEOS_READY], needs)
+
+
+def fetch(project: Project, name: str) -> Job:
+    source, output = project.source_of(name), paths.weights(name)
+    folder = Path(project.settings.weights_folder).expanduser().absolute()
+    own = Path(source)
+    files = (sorted(own.iterdir()) if own.is_dir() else [own]) if own.is_absolute() and own.exists() else []
+    fetched = [str(Weights.read(Path(output)).path)] if Path(output).exists() else []
+    arguments = {"name": name, "source": source, "folder": folder, "output": output}
+    return Job("weights:fetch", arguments, [output], watch=[stamp(file) for file in files], also_made=fetched)
+
+
+def weights_record(project: Project, stage: str, owner: str) -> str | None:
+    name = project.weights_of(stage)
+    return paths.segment_weights(owner) if stage == "segments" else name and paths.weights(name)
+
+
+def recipe(project: Project, stage: str, owner: str) -> dict[str, Any]:
+    return {
+        "stage": stage,
+        "settings": project.stage_settings(stage).model_dump(mode="json"),
+        "code_digest": digest(code_digest(STAGES[stage].module), project.command_of(paths.shard(stage, 0, owner))),
+        "weights": weights_record(project, stage, owner),
+    }
+
+
+def _shards_holding(project: Project, stage: str, clips: list[Clip], owner: str) -> list[str]:
+    ids = {clip.id for clip in clips}
+    shards = project.shards(stage).items()
+    return [paths.shard(stage, number, owner) for number, held in shards if not ids.isdisjoint(c.id for c in held)]
+
+
+def extract(project: Project, stage: str, shard: str, owner: str = paths.DEFAULT_OWNER) -> Job:
+    if STAGES[stage].video:
+        project.require_videos(stage)
+    clips, reads = project.shards(stage)[int(shard)], STAGES[stage].reads
+    made_by = recipe(project, stage, owner)
+    needs = [marker for name in reads for marker in _shards_holding(project, name, clips, owner)]
+    needs += [made_by["weights"]] if made_by["weights"] else []
+    files = [path for clip in clips for path in files_read(stage, clip, project.stage_settings(stage)).values()]
+    needs += videos_ready(project) if files or project.dataset.archives else []
+    stored = [f"{paths.features(stage, owner)}/{clip.id}.h5" for clip in clips]
+    arguments = {
+        "recipe": made_by,
+        "clips": rows(clips, "video", *["transcript"] * (stage == "transcript")),
+        "folders": {name: paths.features(name, owner) for name in (stage, *reads)},
+        "device": project.settings.device if made_by["weights"] else "cpu",
+        "data": str(project.data or "demo"),
+    }
+    # Videos that a rule makes have relative paths, and are watched through that rule.
+    watch = digest([stamp(path) for path in files if path.is_absolute() and path.exists()])
+    outputs = [paths.shard(stage, shard, owner)]
+    return Job("features.runner:extract", arguments, outputs, needs, watch, stored, skip_list(project), stored)
+
+
+def index(project: Project, stage: str, owner: str = paths.DEFAULT_OWNER) -> Job:
+    output = paths.index(stage, owner)
+    arguments = {
+        "recipe": recipe(project, stage, owner),
+        "clips": rows(project.clips),
+        "folder": paths.features(stage, owner),
+        "data": str(project.data or "demo"),
+        "output": output,
+    }
+    needs = [paths.shard(stage, number, owner) for number in project.shards(stage)]
+    return Job("features.runner:index", arguments, [output], needs, skip=skip_list(project))
+
+
+def qc(project: Project) -> Job:
+    stages = [stage for stage in ("probe", "face", "transcript") if stage in project.stages]
+    arguments = {
+        "clips": rows(project.clips, "split"),
+        "folders": {stage: paths.features(stage) for stage in stages},
+        "output": paths.QC,
+    }
+    needs, watch = [paths.index(stage) for stage in stages], code_digest("evaluation.quality")
+    return Job("evaluation.quality:write_qc", arguments, [paths.QC], needs, watch, skip=skip_list(project))
+
+
+def check_qc(project: Project) -> Job:
+    arguments = {"qc": paths.QC, "most_broken": project.settings.most_broken}
+    return Job("evaluation.quality:check", arguments, [paths.QC_PASSED], [paths.QC])

@@ -1,0 +1,53 @@
+"""The memory, time and GPU that rules ask for. Memory and time double with each retry."""
+
+import math
+import os
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from impressions.features.stages import STAGES
+from impressions.planning.project import Project
+
+LARGE = 500  # clips from which a training job has use for several cores
+SPARE = 3  # on measured times: other machines are slower, and other clips larger
+GPU_MEMORY_MB = 3000  # of the host's, for CUDA's libraries
+
+Resources = dict[str, Any]
+
+
+class Needs:
+    def __init__(self, project: Project) -> None:
+        self.project = project
+        self.training_threads = 8 if len(project.clips) >= LARGE else 1
+        # Asking torch would add seconds to every dry run.
+        seen = Path("/dev/nvidiactl").exists() and os.environ.get("CUDA_VISIBLE_DEVICES") != ""
+        self.gpu = project.settings.device == "cuda" or (project.settings.device == "auto" and seen)
+
+    def plain(self, minutes: float) -> Resources:
+        return self._resources(1000, lambda _: 60 * minutes, lambda _: False)
+
+    def stage(self, stage: str) -> Resources:
+        def seconds(wildcards: Any) -> float:
+            return len(self.project.shards(stage)[int(wildcards.shard)]) * self.project.seconds(stage)
+
+        torch = stage == "segments" or self.project.weights_of(stage) is not None
+        return self._resources(STAGES[stage].memory_mb, seconds, lambda _: torch)
+
+    def training(self, seconds: float) -> Resources:
+        """`seconds` is for a clip, over all epochs, on one core."""
+        return self._resources(3000, lambda _: seconds * len(self.project.clips), lambda _: True)
+
+    def prediction(self) -> Resources:
+        project = self.project
+        return self._resources(2000, lambda _: 0.05 * len(project.clips), lambda job: bool(project.reads(job.model)))
+
+    def _resources(self, memory_mb: int, seconds: Callable[[Any], float], torch: Callable[[Any], bool]) -> Resources:
+        def gpu(wildcards: Any) -> int:
+            return int(self.gpu and torch(wildcards))
+
+        return {
+            "mem_mb": lambda wildcards, attempt: (memory_mb + GPU_MEMORY_MB * gpu(wildcards)) * 2 ** (attempt - 1),
+            "runtime": lambda wildcards, attempt: math.ceil(10 + SPARE * seconds(wildcards) / 60) * 2 ** (attempt - 1),
+            "gpu": gpu,
+        }

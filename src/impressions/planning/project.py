@@ -1,0 +1,120 @@
+"""One run's settings and clips, and what follows from them."""
+
+import math
+import os
+import zlib
+from collections.abc import Callable, Mapping
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any
+
+from impressions.config import BASELINES, NoSettings, Section, load_settings
+from impressions.dataset.clips import Clip
+from impressions.dataset.discover import discover
+from impressions.errors import UserError, first_few
+from impressions.features.stages import LABEL_FREE, STAGES, TRAINED, with_upstream
+from impressions.planning import paths
+from impressions.weights import UNTRAINED, is_url
+
+READS = {"baselines": (), "spectral": ("spectral",), "cross_attention": ("behaviour", "r2plus1d", "vggish", "bert")}
+WHISPER_SECONDS = 5
+
+
+class Project:
+    def __init__(self, config: Mapping[str, Any], command_of: Callable[[str], str] = lambda output: "") -> None:
+        self.settings = load_settings(config)
+        self.command_of = command_of
+        self.data = None if self.settings.data == "demo" else user_path(self.settings.data)
+        self.dataset = discover(self.settings, self.data, Path(paths.VIDEOS))
+        self.clips = self.dataset.clips
+        self.shards = cache(self._shards)
+
+    @cached_property
+    def models(self) -> list[str]:
+        return list(dict.fromkeys([*BASELINES, *self.settings.models]))
+
+    @property
+    def known_models(self) -> list[str]:
+        return [*BASELINES, "spectral", "cross_attention"]
+
+    def family(self, model: str) -> str:
+        return "baselines" if model in BASELINES else model
+
+    def model_settings(self, model: str) -> Section:
+        return getattr(self.settings, model, NoSettings())
+
+    def stage_settings(self, stage: str) -> Section:
+        return NoSettings() if stage in TRAINED else getattr(self.settings, stage, NoSettings())
+
+    def reads(self, model: str) -> tuple[str, ...]:
+        return READS[self.family(model)]
+
+    @cached_property
+    def has_videos(self) -> bool:
+        return self.clips[0].video is not None
+
+    @cached_property
+    def stages(self) -> list[str]:
+        """The label-free stages that the chosen models need."""
+        wanted = [stage for model in self.models for stage in self.reads(model)] + ["probe"] * self.has_videos
+        return [stage for stage in with_upstream(wanted) if stage in LABEL_FREE]
+
+    def require_videos(self, stage: str) -> None:
+        if not self.has_videos:
+            names = first_few([f"{clip.id}.mp4" for clip in self.clips])
+            raise UserError(
+                f"The {stage} stage needs videos, and all {len(self.clips)} are missing from {self.data}: {names}"
+            )
+
+    def require_labels(self) -> None:
+        if not self.dataset.targets:
+            raise UserError(f"{self.data} has no labels. Ask for `features`, or set data to a manifest that has them.")
+
+    @cached_property
+    def _untranscribed(self) -> int:
+        return sum(clip.transcript is None and clip.video is not None for clip in self.clips)
+
+    def weights_of(self, stage: str) -> str | None:
+        names = {"r2plus1d": f"r2plus1d_{self.settings.r2plus1d.depth}", "vggish": "vggish", "bert": "bert"}
+        return "whisper" if stage == "transcript" and self._untranscribed else names.get(stage)
+
+    def source_of(self, weights: str) -> str:
+        if self.settings.untrained and weights.startswith(("r2plus1d", "vggish")):
+            return UNTRAINED
+        source = getattr(self.settings.sources, weights)
+        is_path = not is_url(source) and (user_path(source).exists() or source.endswith((".pt", ".pth")))
+        return str(user_path(source)) if is_path else source
+
+    def notes(self, model: str) -> list[str]:
+        applies = {
+            "synthetic data": self.data is None,
+            "untrained backbones": self.settings.untrained and "r2plus1d" in self.reads(model),
+            "split by source": self.dataset.split_by_source,
+        }
+        return [note for note, true in applies.items() if true]
+
+    def seconds(self, stage: str) -> float:
+        """Roughly what a stage costs for a clip, on one core."""
+        if stage == "transcript":
+            return STAGES[stage].seconds + WHISPER_SECONDS * self._untranscribed / len(self.clips)
+        return STAGES[stage].seconds * (0.2 if self.data is None else 1)
+
+    def _shards(self, stage: str) -> dict[int, list[Clip]]:
+        """Clips by a hash of their id, so that a new clip disturbs one shard.
+
+        The count balances one shard's length against all shards' start-up. It ignores `--cores`, so that a run can
+        go on with other cores, and is a power of two, so that it rarely changes.
+        """
+        balance = math.sqrt(len(self.clips) * self.seconds(stage) / STAGES[stage].start_up)
+        count = 2 ** max(0, math.floor(math.log2(balance)))
+        shards: dict[int, list[Clip]] = {}
+        for clip in self.clips:
+            shards.setdefault(zlib.crc32(clip.id.encode()) % count, []).append(clip)
+        return shards
+
+
+def user_path(text: str) -> Path:
+    """A relative path means what it meant in the user's shell, although `-d` has moved us; or else it is in `-d`."""
+    path = Path(text).expanduser()
+    typed = Path(os.environ.get("PWD", "."), path)
+    return (path if path.exists() and not typed.exists() else typed).resolve()

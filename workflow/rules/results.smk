@@ -1,0 +1,49 @@
+"""Data quality and scores."""
+
+
+rule describe_clips:
+    """A row a clip, with what it holds and what is wrong with it."""
+    input:
+        unpack(bridge.inputs(feature_jobs.qc)),
+    output:
+        paths.QC,
+    log:
+        "logs/describe_clips.log",
+    priority: 40
+    localrule: True
+    conda:
+        ENVIRONMENT
+    shell:
+        "python -m impressions.job {input.plan} 2> {log}"
+
+
+rule check_clips:
+    """Stop if too many clips are broken."""
+    input:
+        unpack(bridge.inputs(feature_jobs.check_qc)),
+    output:
+        touch(paths.QC_PASSED),
+    log:
+        "logs/check_clips.log",
+    priority: 40
+    localrule: True
+    conda:
+        ENVIRONMENT
+    shell:
+        "python -m impressions.job {input.plan} 2> {log}"
+
+
+rule score:
+    """Compare the predictions with the labels."""
+    input:
+        unpack(bridge.inputs(model_jobs.score)),
+    output:
+        paths.ACC,
+        paths.METRICS,
+    log:
+        "logs/score.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    shell:
+        "python -m impressions.job {input.plan} 2> {log}"
