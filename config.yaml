@@ -42,10 +42,10 @@ demo:
 # Features
 
 face:
-  jpeg_quality: 90
+  jpeg_quality: 85
 
 pose:
-  rate: 6  # frames a second
+  rate: 5  # frames a second; more than 5 means decoding the video again
 
 behaviour:
   least_visibility: 0.5  # below this, a joint is a guess and is not used

@@ -12,13 +12,14 @@ DIGEST_LENGTH = 24
 
 
 @contextmanager
-def atomic(path: Path, scratch_folder: Path | None = None) -> Iterator[Path]:
+def atomic(path: Path, scratch_folder: Path | None = None, unless_exists: bool = False) -> Iterator[Path]:
     """Yield a scratch path that becomes `path` only if the block ends well."""
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = (scratch_folder or path.parent) / f".{uuid.uuid4().hex[:8]}-{_tag(path)}.part"
     try:
         yield scratch
-        scratch.replace(path)
+        if not (unless_exists and path.exists()):
+            scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)
 

@@ -4,6 +4,8 @@ import torch
 
 from impressions.errors import UserError
 
+DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
+
 
 def choose_device(setting: str) -> torch.device:
     if setting != "cpu" and torch.cuda.is_available():
@@ -20,6 +22,16 @@ def fast_dtype(device: torch.device) -> torch.dtype:
     else:
         native = torch.cpu._is_avx512_bf16_supported() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
     return torch.bfloat16 if native else torch.float32
+
+
+def formats(device: str) -> list[str]:
+    """The formats faster than fp32 that any network can use here."""
+    return ["bf16"] if fast_dtype(choose_device(device)) == torch.bfloat16 else []
+
+
+def has_int8(device: str) -> bool:
+    """Without VNNI, 8-bit products overflow and are no faster."""
+    return choose_device(device).type == "cpu" and torch.cpu._is_vnni_supported()
 
 
 def autocast(device: torch.device) -> torch.autocast:

@@ -55,6 +55,7 @@ def main() -> None:
         else:
             log.exception("The job failed.")
         sys.exit(1)
+    process.leave()
 
 
 if __name__ == "__main__":

@@ -1,16 +1,26 @@
 """Settings of the process itself, made before any heavy library is imported."""
 
 import ctypes
+import gc
 import os
 import platform
+import sys
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 
 
 def prepare() -> None:
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+    gc.set_threshold(200_000)  # importing torch otherwise sets off hundreds of collections
     if platform.libc_ver()[0] == "glibc":
         # By default every frame and activation is fresh memory from the kernel, and a fifth of the time goes there.
         libc = ctypes.CDLL(None)
         libc.mallopt(M_MMAP_MAX, 0)
         libc.mallopt(M_TRIM_THRESHOLD, 1 << 30)
+
+
+def leave() -> None:
+    """Exit once all is written, without the half second that torch takes to unload."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(0)

@@ -9,6 +9,7 @@ CHUNK_TICKS = 64
 CHUNK_STRIDE = 2
 CHUNK_FRAMES = CHUNK_TICKS // CHUNK_STRIDE
 CHUNK_SECONDS = CHUNK_TICKS / GRID_HZ
+SCENE_HZ = 5
 
 
 def grid(duration: float) -> np.ndarray:

@@ -1,5 +1,6 @@
 """Pretrained weights: fetched once, checked, and recorded for the stages that use them."""
 
+import os
 import re
 import socket
 from http.client import HTTPException
@@ -46,6 +47,18 @@ def is_url(source: str) -> bool:
     return urlparse(source).scheme in ("http", "https")
 
 
+def is_at_hand(source: str, folder: Path) -> bool:
+    """A quick guess at whether fetching will need no download."""
+    if is_url(source):
+        return _kept_at(source, folder).exists()
+    hub = Path(os.environ.get("HF_HOME", "~/.cache/huggingface"), "hub").expanduser()
+    return source == UNTRAINED or Path(source).exists() or (hub / f"models--{source.replace('/', '--')}").exists()
+
+
+def _kept_at(url: str, folder: Path) -> Path:
+    return folder / Path(urlparse(url).path).name
+
+
 def fetch(name: str, source: str, folder: Path, output: Path, revision: str | None = None) -> None:
     if source == UNTRAINED:
         path = _untrained(name, folder)
@@ -74,7 +87,7 @@ def _content_digest(path: Path) -> str:
 
 
 def _downloaded(name: str, url: str, folder: Path) -> Path:
-    path = folder / Path(urlparse(url).path).name
+    path = _kept_at(url, folder)
     if not path.exists():
         from torch.hub import download_url_to_file
 

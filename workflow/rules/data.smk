@@ -58,7 +58,7 @@ else:
 
 
 rule fetch_weights:
-    """Runs where Snakemake does, as compute nodes may have no network. It goes first, and alone, to fail early."""
+    """Runs where Snakemake does, as compute nodes may have no network."""
     input:
         unpack(bridge.inputs(feature_jobs.fetch)),
     output:
@@ -71,6 +71,6 @@ rule fetch_weights:
     localrule: True
     conda:
         ENVIRONMENT
-    threads: workflow.cores
+    threads: needs.fetching_threads(workflow.cores)
     shell:
         "python -m impressions.job {input.plan} 2> {log}"

@@ -1,4 +1,4 @@
-"""Films the demo: matplotlib's public-domain portrait of Grace Hopper, moved and lit, over a buzzing voice."""
+"""Films the demo: a portrait, moved and lit, over a buzzing voice."""
 
 import math
 import os
@@ -10,11 +10,11 @@ from pathlib import Path
 import av
 import cv2
 import numpy as np
-from matplotlib import get_data_path
 
 from impressions.dataset.clips import Clip
 from impressions.dataset.demo import Planted, planted
 from impressions.files import atomic, remove_scratch, write_text
+from impressions.media.portrait import portrait
 
 WIDTH, HEIGHT = 256, 224
 FRAME_RATE = 30
@@ -51,9 +51,8 @@ def film(path: Path, plant: Planted, seconds: float) -> None:
 
 
 @cache
-def portrait() -> np.ndarray:
-    rgb = cv2.imread(str(Path(get_data_path(), "sample_data", "grace_hopper.jpg")), cv2.IMREAD_COLOR_RGB)
-    return cv2.GaussianBlur(rgb, (0, 0), 0.8)  # it is shown at under half its size
+def _softened() -> np.ndarray:
+    return cv2.GaussianBlur(portrait(), (0, 0), 0.8)  # it is shown at under half its size
 
 
 def picture(plant: Planted, time: float) -> np.ndarray:
@@ -72,7 +71,7 @@ def posed(roll: float = 0, nod: float = 0, scale: float = BASE_SCALE) -> np.ndar
     tip = np.array([[1, 0, 0], [0, math.cos(math.radians(nod)), 0], [0, math.sin(math.radians(nod)) / 500, 1]])
     place = np.vstack([cv2.getRotationMatrix2D((0, 0), -roll, scale), [0, 0, 1]])
     place[:2, 2] = WIDTH / 2, HEIGHT * 0.42
-    return cv2.warpPerspective(portrait(), place @ tip @ centre, (WIDTH, HEIGHT), borderMode=cv2.BORDER_REPLICATE)
+    return cv2.warpPerspective(_softened(), place @ tip @ centre, (WIDTH, HEIGHT), borderMode=cv2.BORDER_REPLICATE)
 
 
 def voice(plant: Planted, seconds: float) -> np.ndarray:

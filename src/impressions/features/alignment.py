@@ -10,6 +10,8 @@ RIGHT_EYE, LEFT_EYE = 33, 263  # outer corners, in MediaPipe's mesh
 # Eye corners, the bridge of the nose and the cheekbones: expressions barely move them.
 RIGID = [33, 133, 362, 263, 168, 6, 197, 195, 116, 345, 123, 352]
 CROP_EYE_SPANS = 2.0
+SCENE_PIXELS = (320, 560)  # least and most, along the longer side
+SCENE_FACE_PIXELS = 80
 
 
 class Square(NamedTuple):
@@ -20,9 +22,9 @@ class Square(NamedTuple):
 
     def to_image(self, pixels: int) -> np.ndarray:
         """The 2x3 map from a patch of this many pixels a side to the image."""
-        cos, sin = math.cos(self.angle), math.sin(self.angle)
-        turn = np.array([[cos, -sin], [sin, cos]]) * self.side / pixels
-        return np.column_stack([turn, (self.x, self.y) - turn.sum(axis=1) * pixels / 2])
+        cos, sin = math.cos(self.angle) * self.side, math.sin(self.angle) * self.side
+        left, top = self.x - (cos - sin) / 2, self.y - (sin + cos) / 2
+        return np.array([[cos / pixels, -sin / pixels, left], [sin / pixels, cos / pixels, top]])
 
     def holds(self, other: "Square") -> bool:
         """Whether the two are near enough to be around the same face."""
@@ -52,6 +54,15 @@ def aligned_face(rgb: np.ndarray, mesh: np.ndarray, pixels: int) -> np.ndarray:
     return cv2.resize(cut(rgb, face_square(mesh), 2 * pixels), (pixels, pixels), interpolation=cv2.INTER_AREA)
 
 
-def whole_frame(rgb: np.ndarray, pixels: int) -> np.ndarray:
-    # OpenCV averages quickly only by whole factors.
-    return cv2.resize(cv2.resize(rgb, (4 * pixels, 4 * pixels)), (pixels, pixels), interpolation=cv2.INTER_AREA)
+def shrunk(rgb: np.ndarray, width: int, height: int) -> np.ndarray:
+    # OpenCV averages quickly only by two.
+    while rgb.shape[1] >= 4 * width and rgb.shape[0] >= 4 * height:
+        rgb = cv2.resize(rgb[: len(rgb) // 2 * 2, : rgb.shape[1] // 2 * 2], None, None, 0.5, 0.5, cv2.INTER_AREA)
+    return cv2.resize(cv2.resize(rgb, (2 * width, 2 * height)), (width, height), interpolation=cv2.INTER_AREA)
+
+
+def scene(rgb: np.ndarray, face_side: float) -> np.ndarray:
+    """The frame, as small as the body tracker can take it: a distant person needs more pixels than a near one."""
+    longest = max(rgb.shape[:2])
+    scale = min(longest, np.clip(longest * SCENE_FACE_PIXELS / max(face_side, 1), *SCENE_PIXELS)) / longest
+    return shrunk(rgb, max(1, round(rgb.shape[1] * scale)), max(1, round(rgb.shape[0] * scale)))

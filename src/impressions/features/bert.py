@@ -13,6 +13,7 @@ from torch import Tensor
 from impressions import hardware
 from impressions.config import NoSettings
 from impressions.features.inputs import Inputs
+from impressions.hardware import formats
 from impressions.layout import Arrays, Field
 
 LAYOUT = {
@@ -32,9 +33,9 @@ def read_network(weights: Path, dtype: torch.dtype) -> tuple[Any, Any]:
 
 
 @cache
-def load(weights: Path, device: torch.device) -> tuple[Any, Any]:
-    tokenizer, network = read_network(weights, hardware.fast_dtype(device))
-    return tokenizer, network.to(device).eval()
+def load(weights: Path, device: str, format_: str) -> tuple[Any, Any]:
+    tokenizer, network = read_network(weights, hardware.DTYPES[format_])
+    return tokenizer, network.to(hardware.choose_device(device)).eval()
 
 
 def spoken(text: str) -> str:
@@ -55,5 +56,11 @@ def layer_means(text: str, tokenizer: Any, network: Any) -> Tensor:
 @torch.inference_mode()
 def extract(inputs: Inputs, settings: NoSettings) -> Arrays:
     text = spoken(inputs.stored["transcript"]["text"].item())
-    layers = layer_means(text, *load(inputs.weights, hardware.choose_device(inputs.device))).cpu().numpy() * bool(text)
+    tokenizer, network = load(inputs.weights, inputs.device, inputs.precision.best(formats(inputs.device)))
+    layers = layer_means(text, tokenizer, network).cpu().numpy() * bool(text)
     return {"embedding": layers[-1], "layers": layers, "present": np.array(bool(text))}
+
+
+def sample(inputs: Inputs, settings: NoSettings) -> list[np.ndarray]:
+    result = extract(inputs, settings)
+    return list(result["layers"]) if result["present"] else []

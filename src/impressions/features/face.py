@@ -7,13 +7,13 @@ import numpy as np
 
 from impressions.config import FaceSettings
 from impressions.features import action_units, head_pose
-from impressions.features.alignment import aligned_face, whole_frame
+from impressions.features.alignment import aligned_face, scene, shrunk
 from impressions.features.inputs import Inputs
 from impressions.features.tracking import Track, Tracker
 from impressions.layout import Arrays, Field
 from impressions.media import jpeg
 from impressions.media.video import Video
-from impressions.timeline import CHUNK_STRIDE, GRID_HZ, Sampler, grid, nearest
+from impressions.timeline import CHUNK_STRIDE, GRID_HZ, SCENE_HZ, Sampler, grid, nearest
 
 LAYOUT = {
     "time": Field(("frame",), "s"),
@@ -23,9 +23,12 @@ LAYOUT = {
     "crops": Field(("tick",), "JPEG, 112x112, at 30 Hz; where not found, the nearest face"),
     "crop_found": Field(("tick",), "boolean"),
     "context": Field(("tick",), "JPEG of the whole frame, 112x112, at 15 Hz"),
-    "bystanders": Field(("sighting", "property"), "s and pixels", ("time", "x", "y", "side")),
+    "scenes": Field(("scene",), "JPEG of the whole frame, in its own shape, at 5 Hz"),
+    "scene_time": Field(("scene",), "s"),
+    "bystanders": Field(("sighting", "property"), "s and frame widths", ("time", "x", "y", "side")),
     "damage": Field((), "text; empty for a sound file"),
 }
+SCENE_QUALITY = 75
 
 
 @dataclass
@@ -35,38 +38,43 @@ class Footage:
     found: np.ndarray
     meshes: np.ndarray  # of the frames where found, as are the crops
     crops: np.ndarray
-    context_time: np.ndarray
-    context: np.ndarray
+    context: dict[float, np.ndarray]  # by time, as are the scenes
+    scenes: dict[float, np.ndarray]
     bystanders: np.ndarray
 
 
 def watch(video: Video, quality: int) -> Footage:
     cv2.setNumThreads(1)
-    tracker, sampler = Tracker(), Sampler(GRID_HZ / CHUNK_STRIDE, video.frame_rate)
+    for_context, for_scene = (Sampler(rate, video.frame_rate) for rate in (GRID_HZ / CHUNK_STRIDE, SCENE_HZ))
+    tracker = Tracker()
     times, size = [], (0, 0)
     crops: dict[Track, list[np.ndarray]] = {}
-    context: dict[float, np.ndarray] = {}
+    context, scenes = {}, {}
     for frame in video.frames():
         times.append(frame.time)
         size = frame.rgb.shape[1], frame.rgb.shape[0]
-        for track in tracker.update(frame.time, frame.rgb):
+        for track in (tracks := tracker.update(frame.time, frame.rgb)):
             crops.setdefault(track, []).append(
                 jpeg.encode(aligned_face(frame.rgb, track.meshes[-1], jpeg.SIDE), quality)
             )
-        if sampler.due(frame.time):
-            context[frame.time] = jpeg.encode(whole_frame(frame.rgb, jpeg.SIDE), quality)
+        if for_context.due(frame.time):
+            context[frame.time] = jpeg.encode(shrunk(frame.rgb, jpeg.SIDE, jpeg.SIDE), quality)
+        if for_scene.due(frame.time):
+            face_side = max((track.squares[-1].side for track in tracks), default=max(size) / 5)
+            scenes[frame.time] = jpeg.encode(scene(frame.rgb, face_side), SCENE_QUALITY)
     speaker = sorted(tracker.speaker(), key=lambda track: track.first)
     found = np.zeros(len(times), bool)
     found[[frame for track in speaker for frame in track.frames]] = True
+    others = [(times[frame], *np.divide(square[:3], size[0])) for frame, square in tracker.others(speaker)]
     return Footage(
         time=np.array(times),
         size=size,
         found=found,
         meshes=np.array([mesh for track in speaker for mesh in track.meshes]),
         crops=jpeg.pack([crop for track in speaker for crop in crops[track]]),
-        context_time=np.array(list(context)),
-        context=jpeg.pack(list(context.values())),
-        bystanders=np.array([(times[frame], *square[:3]) for frame, square in tracker.others(speaker)]).reshape(-1, 4),
+        context=context,
+        scenes=scenes,
+        bystanders=np.array(others).reshape(-1, 4),
     )
 
 
@@ -83,6 +91,7 @@ def extract(inputs: Inputs, settings: FaceSettings) -> Arrays:
         crops = footage.crops[nearest(time[found], ticks)]
     else:
         crops = jpeg.pack([jpeg.encode(np.zeros((jpeg.SIDE, jpeg.SIDE, 3), np.uint8), 1)] * len(ticks))
+    context_rows = nearest(np.array(list(footage.context)), ticks[::CHUNK_STRIDE])
     return {
         "time": time,
         "found": found,
@@ -90,7 +99,9 @@ def extract(inputs: Inputs, settings: FaceSettings) -> Arrays:
         "action_units": units,
         "crops": crops,
         "crop_found": found[nearest(time, ticks)],
-        "context": footage.context[nearest(footage.context_time, ticks[::CHUNK_STRIDE])],
+        "context": jpeg.pack(list(footage.context.values()))[context_rows],
+        "scenes": jpeg.pack(list(footage.scenes.values())),
+        "scene_time": np.array(list(footage.scenes)),
         "bystanders": footage.bystanders,
         "damage": np.array(video.damage),
     }

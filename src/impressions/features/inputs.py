@@ -4,7 +4,20 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from pydantic import BaseModel
+
 from impressions.layout import Arrays
+
+
+class Precision(BaseModel):
+    """The number formats that may stand in for fp32."""
+
+    allowed: list[str] = []
+    calibration: dict[str, list[float]] = {}  # for int8
+    cosines: dict[str, float] = {}  # to fp32, as measured
+
+    def best(self, available: list[str]) -> str:
+        return next((name for name in available if name in self.allowed), "fp32")
 
 
 @dataclass(frozen=True)
@@ -14,3 +27,4 @@ class Inputs:
     transcript: str | None = None
     weights: Path = Path()
     device: str = "auto"
+    precision: Precision = field(default_factory=Precision)

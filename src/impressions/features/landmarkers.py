@@ -1,11 +1,14 @@
 """Every call to MediaPipe."""
 
 from functools import cache
+from itertools import count
+from pathlib import Path
 from typing import Any
 
+import mediapipe
 import numpy as np
 from mediapipe.framework.formats.rect_pb2 import NormalizedRect
-from mediapipe.python.solution_base import SolutionBase
+from mediapipe.python import packet_creator, packet_getter, resource_util
 from mediapipe.python.solutions import face_detection, pose
 
 MESH_SIDE = 192
@@ -16,6 +19,7 @@ input_stream: "image"
 input_stream: "roi"
 input_side_packet: "with_attention"
 output_stream: "landmarks"
+executor { type: "ApplicationThreadExecutor" }
 node {
   calculator: "FaceLandmarkCpu"
   input_stream: "IMAGE:image"
@@ -34,9 +38,28 @@ def _detector(close_up: bool) -> Any:
     return face_detection.FaceDetection(model_selection=0 if close_up else 1)
 
 
-@cache
-def _mesh() -> Any:
-    return SolutionBase(graph_config=MESH_GRAPH, side_inputs={"with_attention": True})
+class _Mesh:
+    """Drives the graph itself: MediaPipe's wrapper builds a class for every frame."""
+
+    def __init__(self) -> None:
+        resource_util.set_resource_dir(str(Path(mediapipe.__file__).parents[1]))
+        self.graph = mediapipe.CalculatorGraph(graph_config=MESH_GRAPH)
+        self.packets: list[Any] = []
+        self.graph.observe_output_stream("landmarks", lambda _, packet: self.packets.append(packet))
+        self.graph.start_run({"with_attention": packet_creator.create_bool(True)})
+        self.roi = packet_creator.create_proto(WHOLE_IMAGE)
+        self.clock = count()
+
+    def __call__(self, patch: np.ndarray) -> Any:
+        now = next(self.clock)
+        image = packet_creator.create_image_frame(patch, image_format=mediapipe.ImageFormat.SRGB)
+        self.graph.add_packet_to_input_stream("image", image.at(now))
+        self.graph.add_packet_to_input_stream("roi", self.roi.at(now))
+        self.graph.wait_until_idle()
+        return packet_getter.get_proto(self.packets.pop()) if self.packets else None
+
+
+_mesh = cache(_Mesh)
 
 
 @cache
@@ -57,7 +80,7 @@ def detect_faces(rgb: np.ndarray, close_up: bool = False) -> list[np.ndarray]:
 
 def face_mesh(patch: np.ndarray) -> np.ndarray | None:
     """[478, xyz] in the pixels of an upright MESH_SIDE square around a face, or None if it holds none."""
-    landmarks = _mesh().process({"image": patch, "roi": WHOLE_IMAGE}).landmarks
+    landmarks = _mesh()(patch)
     if landmarks is None:
         return None
     return np.frombuffer(landmarks.SerializeToString(), WIRE_LANDMARK)["axes"]["value"] * np.float32(MESH_SIDE)

@@ -1,5 +1,7 @@
 """The speaker's skeleton, at a reduced rate: no body rule uses a derivative."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from impressions.config import PoseSettings
@@ -7,8 +9,9 @@ from impressions.features import landmarkers
 from impressions.features.inputs import Inputs
 from impressions.features.skeleton import JOINTS
 from impressions.layout import Arrays, Field
+from impressions.media import jpeg
 from impressions.media.video import Video
-from impressions.timeline import Sampler
+from impressions.timeline import SCENE_HZ, Sampler
 
 LAYOUT = {
     "time": Field(("sample",), "s"),
@@ -20,17 +23,25 @@ BYSTANDER_SECONDS = 0.6
 
 
 def extract(inputs: Inputs, settings: PoseSettings) -> Arrays:
-    video = Video(inputs.files["video"])
-    sampler = Sampler(settings.rate, video.frame_rate)
     bystanders = inputs.stored["face"]["bystanders"]
     landmarkers.forget_body()
     times, joints = [], []
-    for frame in video.frames():
-        if sampler.due(frame.time):
-            times.append(frame.time)
-            joints.append(skeleton(frame.rgb, _near(bystanders, frame.time)))
+    for time, rgb in _frames(inputs, settings.rate):
+        times.append(time)
+        joints.append(skeleton(rgb, _near(bystanders, time) * rgb.shape[1]))
     table = np.array(joints, np.float32).reshape(len(times), len(JOINTS), 4)
     return {"time": np.array(times), "keypoints": table[..., :3], "visibility": table[..., 3]}
+
+
+def _frames(inputs: Inputs, rate: float) -> Iterator[tuple[float, np.ndarray]]:
+    """From the scenes that the face stage kept, unless more are wanted: decoding costs as much as tracking."""
+    if rate > SCENE_HZ:
+        video = Video(inputs.files["video"])
+        sampler = Sampler(rate, video.frame_rate)
+        return ((frame.time, frame.rgb) for frame in video.frames() if sampler.due(frame.time))
+    face, sampler = inputs.stored["face"], Sampler(rate, SCENE_HZ)
+    scenes = zip(face["scene_time"], face["scenes"], strict=True)
+    return ((time, jpeg.decode([image])[0]) for time, image in scenes if sampler.due(time))
 
 
 def _near(bystanders: np.ndarray, time: float) -> np.ndarray:

@@ -1,15 +1,18 @@
 """R(2+1)D maps of each chunk, for the aligned face and for the whole frame."""
 
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 
 import numpy as np
 import torch
+from torch import Tensor
 
 from impressions import hardware
 from impressions.config import R2Plus1DSettings
+from impressions.features import r2plus1d_int8
 from impressions.features.checkpoints import checkpoint
-from impressions.features.inputs import Inputs
+from impressions.features.inputs import Inputs, Precision
 from impressions.features.r2plus1d_network import R2Plus1D, pooled
 from impressions.layout import Arrays, Field
 from impressions.media import jpeg
@@ -23,13 +26,28 @@ LAYOUT = {
     "face_share": Field(("chunk",), "share of frames with a face"),
 }
 STEPS, FACE_SIDE, CHANNELS = CHUNK_FRAMES // 2, 14, 128
+SAMPLE_FRAMES = 4
+
+
+def formats(device: str) -> list[str]:
+    return ["int8"] * hardware.has_int8(device) + hardware.formats(device)
+
+
+def read_network(weights: Path, depth: int) -> R2Plus1D:
+    with checkpoint(weights, f"R(2+1)D-{depth}") as state:
+        return R2Plus1D(state, depth)
 
 
 @cache
-def load(weights: Path, depth: int, device: torch.device) -> R2Plus1D:
-    with checkpoint(weights, f"R(2+1)D-{depth}") as state:
-        network = R2Plus1D(state, depth)
-    return network.to(device, hardware.fast_dtype(device))
+def _load(weights: Path, depth: int, device: str, precision: str) -> Callable[[Tensor], Tensor]:
+    network, chosen = read_network(weights, depth), Precision.model_validate_json(precision)
+    if (format_ := chosen.best(formats(device))) == "int8":
+        return r2plus1d_int8.Int8R2Plus1D(network, chosen.calibration)
+    return network.to(hardware.choose_device(device), hardware.DTYPES[format_])
+
+
+def calibrate(inputs: Inputs, settings: R2Plus1DSettings) -> r2plus1d_int8.Peaks:
+    return r2plus1d_int8.calibrate(read_network(inputs.weights, settings.depth))
 
 
 def chunk_frames(face: Arrays, chunk: int) -> tuple[np.ndarray, np.ndarray, float]:
@@ -40,20 +58,27 @@ def chunk_frames(face: Arrays, chunk: int) -> tuple[np.ndarray, np.ndarray, floa
 
 
 @torch.inference_mode()
-def extract(inputs: Inputs, settings: R2Plus1DSettings) -> Arrays:
+def _maps(faces: np.ndarray, contexts: np.ndarray, inputs: Inputs, settings: R2Plus1DSettings) -> list[np.ndarray]:
+    network = _load(inputs.weights, settings.depth, inputs.device, inputs.precision.model_dump_json())
     device = hardware.choose_device(inputs.device)
-    network = load(inputs.weights, settings.depth, device)
-    time = chunk_starts(len(inputs.stored["face"]["crops"]))
-    side = settings.context_side
-    result = {
-        "time": time,
-        "face": np.zeros((len(time), STEPS, FACE_SIDE, FACE_SIDE, CHANNELS), np.float16),
-        "context": np.zeros((len(time), STEPS, side, side, CHANNELS), np.float16),
-        "face_share": np.zeros(len(time), np.float32),
-    }
+    face, context = (network(torch.from_numpy(frames).to(device)).float() for frames in (faces, contexts))
+    return [maps.half().cpu().numpy() for maps in pooled(face, context, settings.context_side)]
+
+
+def sample(inputs: Inputs, settings: R2Plus1DSettings) -> list[np.ndarray]:
+    """A few frames of each stream. In fp32 a whole chunk would cost as much as two clips do afterwards."""
+    if not len(inputs.stored["face"]["crops"]):
+        return []
+    faces, contexts, _ = chunk_frames(inputs.stored["face"], 0)
+    return _maps(faces[-SAMPLE_FRAMES:], contexts[-SAMPLE_FRAMES:], inputs, settings)
+
+
+def extract(inputs: Inputs, settings: R2Plus1DSettings) -> Arrays:
+    time, side = chunk_starts(len(inputs.stored["face"]["crops"])), settings.context_side
+    face = np.zeros((len(time), STEPS, FACE_SIDE, FACE_SIDE, CHANNELS), np.float16)
+    context = np.zeros((len(time), STEPS, side, side, CHANNELS), np.float16)
+    face_share = np.zeros(len(time), np.float32)
     for chunk in range(len(time)):
-        *streams, result["face_share"][chunk] = chunk_frames(inputs.stored["face"], chunk)
-        face, context = (network(torch.from_numpy(frames).to(device)).float() for frames in streams)
-        for name, maps in zip(("face", "context"), pooled(face, context, side), strict=True):
-            result[name][chunk] = maps.half().cpu().numpy()
-    return result
+        faces, contexts, face_share[chunk] = chunk_frames(inputs.stored["face"], chunk)
+        face[chunk], context[chunk] = _maps(faces, contexts, inputs, settings)
+    return {"time": time, "face": face, "context": context, "face_share": face_share}

@@ -32,12 +32,15 @@ class Convolution(nn.Module):
         self.padding = (weight.shape[2] // 2, weight.shape[3] // 2)
 
     def forward(self, maps: Tensor) -> Tensor:
-        planes = maps.flatten(1, 2)[None] if self.temporal else maps
-        result = self.convolve(planes.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
-        return result[0].unflatten(1, maps.shape[1:3]) if self.temporal else result
+        planes = functional.conv2d(self.as_planes(maps), self.weight, self.bias, self.stride, self.padding)
+        return self.as_maps(planes, maps)
 
-    def convolve(self, planes: Tensor) -> Tensor:
-        return functional.conv2d(planes, self.weight, self.bias, self.stride, self.padding)
+    def as_planes(self, maps: Tensor) -> Tensor:
+        return (maps.flatten(1, 2)[None] if self.temporal else maps).permute(0, 3, 1, 2)
+
+    def as_maps(self, planes: Tensor, given: Tensor) -> Tensor:
+        maps = planes.permute(0, 2, 3, 1)
+        return maps[0].unflatten(1, given.shape[1:3]) if self.temporal else maps
 
 
 class Block(nn.Module):
@@ -77,13 +80,18 @@ class R2Plus1D(nn.Module):
 
     def forward(self, frames: Tensor) -> Tensor:
         """From uint8 RGB [32, 112, 112, 3] to [16, 28, 28, 128]."""
-        mean, deviation = (frames.new_tensor(values, dtype=torch.float32) for values in (KINETICS_MEAN, KINETICS_STD))
-        maps = ((frames / 255 - mean) / deviation).to(next(self.parameters()).dtype)
+        maps = normalised(frames).to(next(self.parameters()).dtype)
         for convolution in self.stem:
             maps = convolution(maps).relu_()
         for block in self.blocks:
             maps = block(maps)
         return maps
+
+
+def normalised(frames: Tensor) -> Tensor:
+    # Along whole rows: torch is slow when the last axis has only three values.
+    row = torch.tensor([KINETICS_MEAN, KINETICS_STD], device=frames.device).repeat(1, frames.shape[-2]) * 255
+    return frames.flatten(-2).float().sub_(row[0]).div_(row[1]).view(frames.shape)
 
 
 def pooled(face: Tensor, context: Tensor, context_side: int) -> tuple[Tensor, Tensor]:

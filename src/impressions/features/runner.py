@@ -3,6 +3,7 @@
 import importlib
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,8 @@ from pydantic import BaseModel
 
 from impressions import store
 from impressions.dataset.clips import Clip
-from impressions.features.inputs import Inputs
+from impressions.features.inputs import Inputs, Precision
+from impressions.features.precision import decided
 from impressions.features.stages import STAGES, files_read
 from impressions.files import digest, file_digest, remove_scratch
 from impressions.layout import clip_file
@@ -34,6 +36,10 @@ class Recipe(BaseModel):
             "weights": Weights.read(self.weights).model_dump_json(exclude={"path"}) if self.weights else "none",
         }
 
+    def precision_file(self, folder: Path) -> Path:
+        weights = self.weights and Weights.read(self.weights).digest
+        return folder / f"precision-{digest(self.code_digest, self.settings, weights)}.json"
+
 
 def extract(recipe: Recipe, clips: list[Clip], folders: Mapping[str, Path], device: str, data: str = "") -> None:
     stage = STAGES[recipe.stage]
@@ -42,15 +48,24 @@ def extract(recipe: Recipe, clips: list[Clip], folders: Mapping[str, Path], devi
     provenance = {**recipe.provenance(), "data": data}
     paths = {clip.id: clip_file(folders[recipe.stage], clip.id) for clip in clips}
     remove_scratch(*paths.values())
-    computed = 0
-    for clip in track(clips, recipe.stage):
-        inputs = Inputs(
+
+    def inputs_of(clip: Clip) -> Inputs:
+        return Inputs(
             files=files_read(recipe.stage, clip, settings),
             stored={name: store.read(folders[name], clip.id, *datasets) for name, datasets in stage.reads.items()},
             transcript=clip.transcript if recipe.stage == "transcript" else None,
             weights=weights.path if weights else Path(),
             device=device,
         )
+
+    precision = Precision()
+    if stage.fast_formats:
+        path = recipe.precision_file(folders[recipe.stage])
+        precision = decided(path, stage.module, map(inputs_of, clips), settings)
+        provenance["precision"] = precision.model_dump_json(exclude={"calibration"})
+    computed = 0
+    for clip in track(clips, recipe.stage):
+        inputs = replace(inputs_of(clip), precision=precision)
         key = _key(recipe, inputs, weights)
         if _stored_key(paths[clip.id]) == key:
             continue
@@ -70,6 +85,7 @@ def _key(recipe: Recipe, inputs: Inputs, weights: Weights | None) -> str:
     """Made from content, not names or times, so that a touched or moved file costs one read."""
     return digest(
         recipe.code_digest,
+        [inputs.precision.allowed, inputs.precision.calibration],
         [recipe.settings, weights and weights.digest] if inputs.transcript is None else inputs.transcript,
         {name: file_digest(path) for name, path in inputs.files.items()},
         {name: store.content_digest(arrays) for name, arrays in inputs.stored.items()},
@@ -87,6 +103,8 @@ def index(recipe: Recipe, clips: list[Clip], folder: Path, data: str, output: Pa
     ids = [clip.id for clip in clips]
     store.write_index(output, folder, ids, recipe.provenance())
     _remove_unlisted(folder, set(ids), data)
+    for path in set(folder.glob("precision-*.json")) - {recipe.precision_file(folder)}:
+        path.unlink()
 
 
 def _remove_unlisted(folder: Path, listed: set[str], data: str) -> None:

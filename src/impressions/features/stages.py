@@ -17,12 +17,15 @@ class Stage:
     video: bool = False
     reads: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     memory_mb: int = 2000
+    fast_formats: bool = False  # see precision.py
 
 
 STAGES = {
     "probe": Stage("features.probe", 0.05, 1, video=True),
-    "face": Stage("features.face", 2.5, 2, config.FaceSettings, video=True),
-    "pose": Stage("features.pose", 2, 2, config.PoseSettings, video=True, reads={"face": ("bystanders",)}),
+    "face": Stage("features.face", 3, 2, config.FaceSettings, video=True),
+    "pose": Stage(
+        "features.pose", 1, 2, config.PoseSettings, video=True, reads={"face": ("scenes", "scene_time", "bystanders")}
+    ),
     "behaviour": Stage(
         "features.behaviour",
         0.02,
@@ -31,11 +34,16 @@ STAGES = {
         reads={"face": ("time", "head_pose", "action_units"), "pose": ("time", "keypoints", "visibility")},
     ),
     "r2plus1d": Stage(
-        "features.r2plus1d", 5, 3, config.R2Plus1DSettings, reads={"face": ("crops", "crop_found", "context")}
+        "features.r2plus1d",
+        3,
+        3,
+        config.R2Plus1DSettings,
+        reads={"face": ("crops", "crop_found", "context")},
+        fast_formats=True,
     ),
-    "vggish": Stage("features.vggish", 0.15, 3, video=True),
+    "vggish": Stage("features.vggish", 0.15, 3, video=True, fast_formats=True),
     "transcript": Stage("features.transcript", 0.01, 1, config.TranscriptSettings),
-    "bert": Stage("features.bert", 0.05, 5, reads={"transcript": ("text",)}),
+    "bert": Stage("features.bert", 0.05, 5, reads={"transcript": ("text",)}, fast_formats=True),
     "segments": Stage("models.segments", 0.15, 3, reads={"face": ("crops", "crop_found")}),
     "spectral": Stage(
         "models.spectrum", 0.01, 1, reads={"segments": ("embedding", "prediction", "observed", "rate", "window")}

@@ -11,6 +11,7 @@ from impressions import hardware
 from impressions.config import NoSettings
 from impressions.features.checkpoints import checkpoint
 from impressions.features.inputs import Inputs
+from impressions.hardware import formats
 from impressions.layout import Arrays, Field
 from impressions.timeline import CHUNK_SECONDS, chunk_starts, grid
 
@@ -59,8 +60,8 @@ def read_network(weights: Path) -> VGGish:
 
 
 @cache
-def load(weights: Path, device: torch.device) -> VGGish:
-    return read_network(weights).to(device, hardware.fast_dtype(device))
+def load(weights: Path, device: str, format_: str) -> VGGish:
+    return read_network(weights).to(hardware.choose_device(device), hardware.DTYPES[format_])
 
 
 def log_mel(samples: Tensor) -> Tensor:
@@ -102,4 +103,10 @@ def extract(inputs: Inputs, settings: NoSettings) -> Arrays:
     from impressions.media.video import Video
 
     sound = read_sound(Video(inputs.files["video"]))
-    return embed(sound.samples, sound.recorded, load(inputs.weights, hardware.choose_device(inputs.device)))
+    network = load(inputs.weights, inputs.device, inputs.precision.best(formats(inputs.device)))
+    return embed(sound.samples, sound.recorded, network)
+
+
+def sample(inputs: Inputs, settings: NoSettings) -> list[np.ndarray]:
+    result = extract(inputs, settings)
+    return [result["embedding"]] if result["present"].any() else []

@@ -55,11 +55,10 @@ def check_unpacked(project: Project) -> Job:
 
 def fetch(project: Project, name: str) -> Job:
     source, output = project.source_of(name), paths.weights(name)
-    folder = Path(project.settings.weights_folder).expanduser().absolute()
     own = Path(source)
     files = (sorted(own.iterdir()) if own.is_dir() else [own]) if own.is_absolute() and own.exists() else []
     fetched = [str(Weights.read(Path(output)).path)] if Path(output).exists() else []
-    arguments = {"name": name, "source": source, "folder": folder, "output": output}
+    arguments = {"name": name, "source": source, "folder": project.weights_folder, "output": output}
     return Job("weights:fetch", arguments, [output], watch=[stamp(file) for file in files], also_made=fetched)
 
 

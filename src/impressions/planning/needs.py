@@ -8,6 +8,7 @@ from typing import Any
 
 from impressions.features.stages import STAGES
 from impressions.planning.project import Project
+from impressions.weights import is_at_hand
 
 LARGE = 500  # clips from which a training job has use for several cores
 SPARE = 3  # on measured times: other machines are slower, and other clips larger
@@ -23,6 +24,11 @@ class Needs:
         # Asking torch would add seconds to every dry run.
         seen = Path("/dev/nvidiactl").exists() and os.environ.get("CUDA_VISIBLE_DEVICES") != ""
         self.gpu = project.settings.device == "cuda" or (project.settings.device == "auto" and seen)
+
+    def fetching_threads(self, cores: int) -> int:
+        """All cores if a download is due, so that no long job starts before it has had its chance to fail."""
+        sources = [self.project.source_of(name) for name in map(self.project.weights_of, STAGES) if name]
+        return 1 if all(is_at_hand(source, self.project.weights_folder) for source in sources) else cores
 
     def plain(self, minutes: float) -> Resources:
         return self._resources(1000, lambda _: 60 * minutes, lambda _: False)

@@ -27,6 +27,7 @@ class Project:
         self.data = None if self.settings.data == "demo" else user_path(self.settings.data)
         self.dataset = discover(self.settings, self.data, Path(paths.VIDEOS))
         self.clips = self.dataset.clips
+        self.weights_folder = user_path(self.settings.weights_folder)
         self.shards = cache(self._shards)
 
     @cached_property

@@ -1,0 +1,51 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings as hypothesis_settings
+from running import Work
+
+from impressions import weights
+from impressions.config import load_settings
+
+hypothesis_settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
+hypothesis_settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def settings():
+    return load_settings({})
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    if not (folder := os.environ.get("IMPRESSIONS_TEST_DATA")):
+        pytest.skip("IMPRESSIONS_TEST_DATA does not name a folder of real clips")
+    return Path(folder).absolute()
+
+
+@pytest.fixture(scope="session")
+def fetched(settings, tmp_path_factory):
+    """The path of some weights: untrained for R(2+1)D and VGGish, real for the rest."""
+
+    def fetch(name):
+        source = weights.UNTRAINED if name.startswith(("r2plus1d", "vggish")) else getattr(settings.sources, name)
+        record = tmp_path_factory.mktemp("weights") / "record.json"
+        weights.fetch(name, source, Path(settings.weights_folder).expanduser(), record)
+        return weights.Weights.read(record).path
+
+    return fetch
+
+
+@pytest.fixture(scope="session")
+def finished(tmp_path_factory):
+    """The one whole run that tests share: six filmed clips in a manifest, through tiny trainings."""
+    work = Work.with_small_data(tmp_path_factory.mktemp("finished"))
+    work.run()
+    return work
+
+
+@pytest.fixture
+def work(finished, tmp_path):
+    """A copy of the finished run, to change."""
+    return finished.copy_to(tmp_path / "copy")

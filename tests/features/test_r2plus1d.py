@@ -1,0 +1,84 @@
+import numpy as np
+import pytest
+import torch
+from filming import cosine, talking_head
+from torchvision.models import video
+
+from impressions.errors import UserError
+from impressions.features import r2plus1d
+from impressions.features.inputs import Inputs, Precision
+from impressions.features.r2plus1d_network import R2Plus1D
+from impressions.media import jpeg
+
+
+def with_real_looking_norms(model, epsilon=1e-5):
+    """Fresh batch norms do nothing, and would hide a fault in folding them."""
+    for module in model.modules():
+        if isinstance(module, torch.nn.BatchNorm3d):
+            module.eps = epsilon
+            module.running_mean.normal_(0, 0.2)
+            module.running_var.uniform_(0.5, 1.5)
+            module.weight.data.uniform_(0.5, 1.5)
+            module.bias.data.normal_(0, 0.2)
+    return model.eval()
+
+
+@torch.no_grad()
+def reference(model, frames):
+    preset = video.R2Plus1D_18_Weights.KINETICS400_V1.transforms(
+        resize_size=frames.shape[1:3], crop_size=frames.shape[1:3]
+    )
+    clip = preset(torch.from_numpy(frames).permute(0, 3, 1, 2))
+    return model.layer2(model.layer1(model.stem(clip[None])))
+
+
+@pytest.fixture(scope="module")
+def torchvision_model(tmp_path_factory):
+    torch.manual_seed(0)
+    model = with_real_looking_norms(video.r2plus1d_18())
+    torch.save(model.state_dict(), path := tmp_path_factory.mktemp("r2plus1d") / "weights.pth")
+    return model, path
+
+
+@pytest.mark.parametrize("format_", ["bf16", "int8"])
+def test_stored_maps_match_torchvision_in_fp32(torchvision_model, settings, format_):
+    if format_ not in r2plus1d.formats("cpu"):
+        pytest.skip(f"this processor has no {format_}")
+    model, path = torchvision_model
+    precision = Precision(allowed=[format_], calibration=r2plus1d.calibrate(Inputs(weights=path), settings.r2plus1d))
+    pictures = talking_head(64 / 30)
+    crops = jpeg.pack([jpeg.encode(picture[40:152, 72:184], 90) for picture in pictures])
+    context = jpeg.pack([jpeg.encode(picture[::2, :224:2], 90) for picture in pictures[::2]])
+    face = {"crops": crops, "context": context, "crop_found": np.arange(64) < 16}
+
+    maps = r2plus1d.extract(
+        Inputs(stored={"face": face}, weights=path, device="cpu", precision=precision), settings.r2plus1d
+    )
+
+    expected_face = torch.max_pool3d(reference(model, jpeg.decode(crops[::2])), (1, 2, 2))
+    expected_context = torch.nn.functional.avg_pool3d(reference(model, jpeg.decode(context)), (1, 4, 4))
+    assert cosine(maps["face"], expected_face.permute(0, 2, 3, 4, 1)) >= 0.999
+    assert cosine(maps["context"], expected_context.permute(0, 2, 3, 4, 1)) >= 0.999
+    assert maps["face_share"].tolist() == [0.25]
+
+
+@pytest.mark.parametrize("depth", [18, 34])
+def test_the_rebuilt_network_is_exact_in_fp32(depth):
+    torch.manual_seed(0)
+    parts = video.resnet
+    blocks = {18: [2, 2, 1, 1], 34: [3, 4, 1, 1]}[depth]
+    model = parts.VideoResNet(parts.BasicBlock, [parts.Conv2Plus1D] * 4, blocks, parts.R2Plus1dStem)
+    if depth == 34:  # as the IG-65M weights have it
+        model.layer2[0].conv2[0] = parts.Conv2Plus1D(128, 128, 288)
+    with_real_looking_norms(model, 1e-3 if depth == 34 else 1e-5)
+    frames = np.random.default_rng(0).integers(256, size=(8, 32, 32, 3), dtype=np.uint8)
+
+    ours = R2Plus1D(model.state_dict(), depth)(torch.from_numpy(frames))
+
+    torch.testing.assert_close(ours, reference(model, frames)[0].permute(1, 2, 3, 0), atol=1e-4, rtol=1e-4)
+
+
+def test_weights_of_another_network_are_refused_by_name(torchvision_model):
+    _, path = torchvision_model
+    with pytest.raises(UserError, match=f"{path} does not hold R.*34"):
+        r2plus1d.read_network(path, 34)

@@ -1,0 +1,73 @@
+import numpy as np
+import pytest
+import torch
+import transformers
+from filming import cosine, talking_head, tone, write_video
+from listening import word_error_rate
+from running import read_rows
+
+from impressions.config import NoSettings
+from impressions.features import bert, speech_to_text, transcript
+from impressions.features.inputs import Inputs, Precision
+
+
+@pytest.fixture(scope="module")
+def read(fetched):
+    path = fetched("bert")
+    return lambda text: bert.extract(
+        Inputs(stored={"transcript": {"text": np.array(text)}}, weights=path, precision=Precision(allowed=["bf16"])),
+        NoSettings(),
+    )
+
+
+def test_bert_matches_transformers_in_fp32(read, settings):
+    text = "I like hot sauce, and these are from my garden."
+    tokens = transformers.AutoTokenizer.from_pretrained(settings.sources.bert)(text, return_tensors="pt")
+    with torch.no_grad():
+        expected = transformers.AutoModel.from_pretrained(settings.sources.bert)(**tokens).last_hidden_state[0]
+    assert cosine(read(text)["embedding"], expected.mean(dim=0)) >= 0.999
+
+
+def test_transcribers_notes_are_not_words(read):
+    np.testing.assert_array_equal(read("so [inaudible 00:00:37] then")["embedding"], read("so then")["embedding"])
+    for text in ("", "[inaudible 00:00:37]"):
+        assert not read(text)["present"]
+        assert not read(text)["embedding"].any()
+
+
+def test_the_end_of_a_long_transcript_counts(read):
+    start = "the cat sat on the mat. " * 80
+    assert cosine(read(start + "Stocks fell sharply. " * 100)["embedding"], read(start)["embedding"]) < 0.97
+
+
+def test_a_given_transcript_is_kept_even_if_empty(settings):
+    for text in ("Hello there.", ""):
+        result = transcript.extract(Inputs(transcript=text), settings.transcript)
+        assert (result["text"], result["origin"]) == (text, "given")
+
+
+NOT_SPEECH = {
+    "no track": None,
+    "silence": np.zeros(48_000, np.float32),
+    "hiss": np.random.default_rng(0).normal(0, 0.01, 48_000).astype(np.float32),
+    "hum": tone(3, hertz=100),
+}
+
+
+@pytest.mark.parametrize("kind", NOT_SPEECH)
+def test_whisper_invents_no_words(kind, fetched, settings, tmp_path):
+    video = write_video(tmp_path / "clip.mp4", talking_head(3, rate=5), rate=5, sound=NOT_SPEECH[kind])
+    result = transcript.extract(Inputs({"video": video}, weights=fetched("whisper")), settings.transcript)
+    assert (result["text"], result["origin"]) == ("", "none")
+
+
+def test_whisper_agrees_with_real_transcripts(real_data, fetched, settings):
+    rows = read_rows(real_data / "sample/manifest.csv")[:2]
+    assert word_error_rate(rows, real_data / "sample", fetched("whisper"), settings) < 0.25
+
+
+def test_one_of_openais_own_files_loads(fetched, tmp_path):
+    model = speech_to_text.load(fetched("whisper"), torch.device("cpu"))
+    torch.save({"dims": vars(model.dims), "model_state_dict": model.state_dict()}, tmp_path / "base.pt")
+    again = speech_to_text.load(tmp_path / "base.pt", torch.device("cpu"))
+    assert torch.equal(again.encoder.conv1.weight, model.encoder.conv1.weight)

@@ -1,0 +1,57 @@
+"""Small videos with known content."""
+
+from fractions import Fraction
+
+import av
+import cv2
+import numpy as np
+
+from impressions.dataset import demo_video
+
+
+def tone(seconds, rate=16_000, hertz=440):
+    return (0.3 * np.sin(2 * np.pi * hertz * np.arange(round(seconds * rate)) / rate)).astype(np.float32)
+
+
+def talking_head(seconds=1.0, rate=30):
+    return [demo_video.posed(roll=8 * np.sin(index / rate * 3)) for index in range(round(seconds * rate))]
+
+
+def pasted(size, *parts):
+    """A grey frame of (width, height) with each (picture, scale, left, top) on it."""
+    frame = np.full((size[1], size[0], 3), 110, np.uint8)
+    for picture, scale, left, top in parts:
+        picture = cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+        frame[top : top + picture.shape[0], left : left + picture.shape[1]] = picture
+    return frame
+
+
+def write_video(
+    path, frames, rate=30, times=None, codec="libx264", pixels="yuv420p", rotation=0, options=None,
+    sound=None, sample_rate=16_000, layout="mono", sound_start=0.0, sound_codec="aac",
+):  # fmt: skip
+    with av.open(str(path), "w", options=options) as container:
+        video = container.add_stream(codec, rate, {"preset": "veryfast", "crf": "15"} if codec == "libx264" else {})
+        video.height, video.width = frames[0].shape[:2]
+        video.pix_fmt, video.bit_rate = pixels, 0 if codec == "libx264" else 2_000_000
+        if times is not None:
+            video.codec_context.time_base = Fraction(1, 1000)
+        if rotation:
+            video.set_display_rotation(rotation)
+        audio = None if sound is None else container.add_stream(sound_codec, sample_rate, layout=layout)
+        for index, picture in enumerate(frames):
+            frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), "rgb24")
+            frame.pts = index if times is None else round(times[index] * 1000)
+            container.mux(video.encode(frame))
+        if audio:
+            block = av.AudioFrame.from_ndarray(np.tile(sound, (audio.layout.nb_channels, 1)), "fltp", layout)
+            block.sample_rate, block.time_base = sample_rate, Fraction(1, sample_rate)
+            block.pts = round(sound_start * sample_rate)
+            container.mux([*audio.encode(block), *audio.encode()])
+        container.mux(video.encode())
+    return path
+
+
+def cosine(first, second):
+    first, second = (np.asarray(values, np.float64).ravel() for values in (first, second))
+    return first @ second / np.linalg.norm(first) / np.linalg.norm(second)

@@ -1,0 +1,80 @@
+from dataclasses import replace
+
+import pytest
+import torch
+
+from impressions.config import Schedule
+from impressions.errors import UserError
+from impressions.models.network import Network, dense
+from impressions.models.training import Examples, Run, fit, mean_error
+
+SCHEDULE = Schedule(optimiser="adamw", rate=0.02, weight_decay=0, batch=8, epochs=12, patience=12, halve_after=2)
+CPU = torch.device("cpu")
+
+
+class Small(Network):
+    def __init__(self):
+        torch.manual_seed(0)
+        super().__init__(1)
+        self.layers = dense(2, 16, 1, dropout=0.1)
+
+    def forward(self, batch):
+        return self.label_scale.restore(self.layers(batch["point"]))
+
+
+def examples(label=lambda point: point[:, :1], on_load=lambda: None):
+    points = torch.rand(40, 1, 2, generator=torch.Generator().manual_seed(1))
+
+    def load(index):
+        on_load()
+        return {"point": points[index], "labels": label(points[index])}
+
+    return Examples(lambda generator: generator.integers(40, size=40).tolist(), load)
+
+
+def trained(run, train=None, validation=None, schedule=SCHEDULE):
+    network = Small()
+    return network, fit(network, train or examples(), validation or examples(), schedule, run, "phase")
+
+
+@pytest.fixture
+def run(tmp_path):
+    return Run("small", 0, CPU, tmp_path, "key")
+
+
+def test_it_learns_and_the_seed_decides_how(run):
+    _, history = trained(run)
+    assert history[-1]["validation_error"] < 0.3 * history[0]["validation_error"]
+    assert trained(replace(run, key="again"))[1] == history
+    assert trained(replace(run, key="other", seed=1))[1] != history
+
+
+def test_it_stops_early_and_keeps_the_best_epoch(run):
+    contrary = examples(label=lambda point: 1 - point[:, :1])
+    network, history = trained(run, validation=contrary, schedule=SCHEDULE.model_copy(update={"patience": 3}))
+    errors = [epoch["validation_error"] for epoch in history]
+    assert len(errors) - 1 == errors.index(min(errors)) + 3 < SCHEDULE.epochs
+    assert mean_error(network, contrary, 8, CPU) == min(errors)
+
+
+def test_an_interrupted_run_ends_as_an_unbroken_one(run, tmp_path):
+    loads = []
+
+    def count_and_fail():
+        loads.append(1)
+        if len(loads) == 5 * 40 + 17:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        trained(run, examples(on_load=count_and_fail))
+    resumed, history = trained(run, examples(on_load=count_and_fail))
+    unbroken, expected = trained(replace(run, checkpoints=tmp_path / "other"))
+
+    assert history == expected
+    torch.testing.assert_close(resumed.state_dict(), unbroken.state_dict(), atol=0, rtol=0)
+    assert len(loads) == 12 * 40 + 17
+
+
+def test_a_loss_that_blows_up_is_an_error(run):
+    with pytest.raises(UserError, match="not finite"):
+        trained(run, schedule=SCHEDULE.model_copy(update={"optimiser": "sgd", "rate": 1e12}))

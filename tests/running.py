@@ -1,0 +1,109 @@
+"""Runs the workflow as a user would, and tells what it did."""
+
+import csv
+import os
+import re
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import yaml
+
+from impressions.config import DemoSettings, merged
+from impressions.dataset import demo, demo_video
+from impressions.dataset.clips import BIG_FIVE
+
+ROOT = Path(__file__).parents[1]
+SNAKEMAKE = Path(sys.executable).with_name("snakemake")
+BRIEF = {"epochs": 2}
+SMALL = {
+    "weights": "untrained",
+    "models": ["spectral", "cross_attention"],
+    "spectral": {"segments": {"pretraining": BRIEF, "training": BRIEF}, "regressor": {"training": BRIEF}},
+    "cross_attention": {"training": BRIEF},
+}
+
+
+def read_rows(path):
+    with path.open(encoding="utf-8", newline="") as file:
+        return list(csv.DictReader(file))
+
+
+def write_rows(path, rows):
+    with path.open("w", encoding="utf-8", newline="") as file:
+        writer = csv.DictWriter(file, list(rows[0]))
+        writer.writeheader()
+        writer.writerows(rows)
+
+
+@dataclass
+class Outcome:
+    output: str
+    rules: set[str]  # that ran
+    computed: dict[str, set[str]]  # the clips of each stage that were made anew
+    trained: set[str]  # the models that went through at least one epoch
+
+
+@dataclass
+class Work:
+    folder: Path
+    config: dict = field(default_factory=dict)
+    checkout: Path = ROOT
+
+    @classmethod
+    def with_small_data(cls, folder):
+        (folder / "videos").mkdir()
+        rows = []
+        for clip in demo.demo_dataset(DemoSettings(clips=6, seed=0), folder / "videos").clips:
+            demo_video.film(Path(clip.video), demo.planted(clip.id, 0), 4.3 if clip.id == "demo000" else 2.2)
+            row = {"video": f"videos/{clip.id}.mp4", "split": clip.split, "transcript": clip.transcript}
+            rows.append(row | dict(zip(BIG_FIVE, clip.labels, strict=True)))
+        write_rows(folder / "manifest.csv", rows)
+        return cls(folder, SMALL | {"data": str(folder / "manifest.csv")})
+
+    def copy_to(self, folder):
+        shutil.copytree(self.folder, folder)
+        return Work(folder, self.config | {"data": str(folder / "manifest.csv")})
+
+    def with_own_checkout(self):
+        self.checkout = self.folder / "checkout"
+        ignored = shutil.ignore_patterns(".*", "results", "logs", "tests", "docs", "dist")
+        shutil.copytree(ROOT, self.checkout, ignore=ignored)
+        return self
+
+    @property
+    def results(self):
+        return self.folder / "results"
+
+    def configure(self, **changes):
+        self.config = merged(self.config, changes)
+
+    def edit_manifest(self, change):
+        rows = read_rows(self.folder / "manifest.csv")
+        change(rows)
+        write_rows(self.folder / "manifest.csv", rows)
+
+    def command(self, *arguments, targets=("results/acc.csv",)):
+        self.folder.mkdir(exist_ok=True)
+        (self.folder / "settings.yaml").write_text(yaml.safe_dump(self.config))
+        options = ["--cores", "2", "-d", self.folder, "--configfile", self.folder / "settings.yaml"]
+        return [str(part) for part in (SNAKEMAKE, *targets, *options, *arguments)]
+
+    def _clip_files(self):
+        return {path: path.stat().st_mtime_ns for path in self.results.glob("features/*/*.h5")}
+
+    def run(self, *arguments, targets=("results/acc.csv",), fails=False, wrapper=(), **environment):
+        before = self._clip_files()
+        command = [*wrapper, *self.command(*arguments, targets=targets)]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        done = subprocess.run(command, cwd=self.checkout, text=True, env=os.environ | environment, **pipes)
+        assert bool(done.returncode) == fails, done.stdout[-6000:]
+        computed = {}
+        for path, time in self._clip_files().items():
+            if before.get(path) != time:
+                computed.setdefault(path.parent.name, set()).add(path.stem)
+        rules = set(re.findall(r"^(?:local)?rule (\w+):", done.stdout, re.MULTILINE))
+        trained = set(re.findall(r"^(\S+) \w+: trained [1-9]", done.stdout, re.MULTILINE))
+        return Outcome(done.stdout, rules, computed, trained)

@@ -1,0 +1,58 @@
+import hashlib
+import threading
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
+
+import pytest
+from running import Work
+
+from impressions.errors import UserError
+from impressions.features import r2plus1d
+from impressions.weights import Weights, fetch
+
+
+@pytest.fixture
+def server(tmp_path):
+    (folder := tmp_path / "served").mkdir()
+    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)) as running:
+        threading.Thread(target=running.serve_forever, kwargs={"poll_interval": 0.05}).start()
+        yield folder, f"http://127.0.0.1:{running.server_port}"
+        running.shutdown()
+
+
+def test_a_download_is_checked_kept_and_loaded(server, fetched, tmp_path):
+    folder, address = server
+    content = fetched("r2plus1d_18").read_bytes()
+    name = f"r2plus1d_18-{hashlib.sha256(content).hexdigest()[:8]}.pth"
+    (folder / name).write_bytes(content)
+
+    fetch("r2plus1d_18", f"{address}/{name}", tmp_path / "cache", tmp_path / "record.json")
+    (folder / name).unlink()
+    fetch("r2plus1d_18", f"{address}/{name}", tmp_path / "cache", tmp_path / "record.json")
+
+    record = Weights.read(tmp_path / "record.json")
+    assert (record.path, record.digest) == (tmp_path / "cache" / name, hashlib.sha256(content).hexdigest())
+    assert len(r2plus1d.read_network(record.path, 18).blocks) == 4
+
+
+def test_a_file_with_the_wrong_hash_is_refused(server, tmp_path):
+    folder, address = server
+    (folder / "vggish-10086976.pth").write_text("<html>Please log in</html>")
+    with pytest.raises(UserError, match="hash"):
+        fetch("vggish", f"{address}/vggish-10086976.pth", tmp_path / "cache", tmp_path / "record.json")
+    assert not list((tmp_path / "cache").iterdir())
+    with pytest.raises(UserError, match="SHA-256"):
+        fetch("vggish", f"{address}/vggish-10086976.pth", folder, tmp_path / "record.json")
+
+
+def test_a_failed_fetch_stops_the_run_before_any_work(server, tmp_path):
+    url = f"{server[1]}/absent.pth"
+    work = Work.with_small_data(tmp_path)
+    work.configure(weights=None, weights_folder=str(tmp_path / "cache"), sources={"r2plus1d_18": url, "vggish": url})
+
+    outcome = work.run(fails=True)
+
+    assert url in outcome.output
+    assert f"put it at {tmp_path / 'cache/absent.pth'}" in outcome.output
+    assert outcome.rules == {"fetch_weights"}
+    assert "Traceback" not in outcome.output
