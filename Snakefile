@@ -7,8 +7,8 @@ from snakemake.utils import min_version
 
 min_version("9.27")
 
-SOURCE = Path(workflow.basedir, "src")
-sys.path.insert(0, str(SOURCE))
+# A checkout runs its own code, whatever else is installed.
+sys.path.insert(0, str(Path(workflow.basedir, "src")))
 
 from impressions.features.stages import LABEL_FREE, STAGES
 from impressions.planning import feature_jobs, model_jobs, paths
@@ -17,10 +17,10 @@ from impressions.planning.needs import Needs
 
 bridge = Bridge(workflow, config)
 project = bridge.project
-needs = Needs(project)
+needs = Needs(project, on_cluster=lambda: workflow.non_local_exec)
 ENVIRONMENT = Path(workflow.basedir, "envs", "conda.yaml")
 
-shell.prefix(bridge.shell_prefix(SOURCE))
+shell.prefix(bridge.shell_prefix())
 
 
 wildcard_constraints:

@@ -43,11 +43,13 @@ demo:
 
 face:
   jpeg_quality: 85
+  action_units:  # a file from `impressions fit-action-units`. Unset: ours.
 
 pose:
   rate: 5  # frames a second; more than 5 means decoding the video again
 
 behaviour:
+  openface:  # a folder with CLIP.csv for each clip, to read in place of our head pose and action units
   least_visibility: 0.5  # below this, a joint is a guess and is not used
   hand_depth_weight: 0.5  # MediaPipe exaggerates how far a hand is in front of the head
   # confidence = 1 / (1 + exp(-slope * (x - centre)))

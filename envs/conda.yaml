@@ -1,6 +1,31 @@
-# For `--sdm conda`. The package itself comes from the workflow's own folder.
+# For `--sdm conda`: what jobs import, at the versions of constraints.txt. Our own code comes from beside the Snakefile.
 channels:
   - conda-forge
   - nodefaults
 dependencies:
   - python=3.11
+  - pip
+  - pip:
+      - av==18.1.1
+      - charset-normalizer==3.5.3
+      - h5py==3.16.0
+      - huggingface_hub==2.9.0
+      - matplotlib==3.11.2
+      - mediapipe==0.10.21 ; platform_machine != "aarch64"
+      - mediapipe==0.10.18 ; platform_machine == "aarch64"
+      - numpy==1.26.4
+      - openai-whisper==20250625
+      - opencv-contrib-python==4.11.0.86
+      - pandas==2.3.3
+      - pydantic==2.14.4
+      - PyYAML==6.0.5
+      - safetensors==0.8.0
+      - scikit-learn==1.9.1
+      - scipy==1.17.1
+      - stream-unzip==0.0.101
+      - torch==2.14.1 ; platform_machine != "aarch64"
+      - torch==2.9.1 ; platform_machine == "aarch64"
+      - torchvision==0.29.1 ; platform_machine != "aarch64"
+      - torchvision==0.24.1 ; platform_machine == "aarch64"
+      - tqdm==4.70.2
+      - transformers==5.27.1

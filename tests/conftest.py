@@ -1,4 +1,5 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
@@ -45,7 +46,19 @@ def finished(tmp_path_factory):
     return work
 
 
+@pytest.fixture(scope="session")
+def snapshot(finished, tmp_path_factory):
+    """A copy that has settled in its place, and a backup of it."""
+    work = finished.copy_to(tmp_path_factory.mktemp("snapshot") / "work")
+    assert not work.run().computed
+    shutil.copytree(work.folder, backup := work.folder.with_name("backup"), symlinks=True)
+    return work, backup
+
+
 @pytest.fixture
-def work(finished, tmp_path):
-    """A copy of the finished run, to change."""
-    return finished.copy_to(tmp_path / "copy")
+def work(snapshot):
+    """A finished run to change."""
+    work, backup = snapshot
+    shutil.rmtree(work.folder)
+    shutil.copytree(backup, work.folder, symlinks=True)
+    return Work(work.folder, work.config)

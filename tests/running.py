@@ -11,7 +11,7 @@ from pathlib import Path
 
 import yaml
 
-from impressions.config import DemoSettings, merged
+from impressions.config import DemoSettings, load_settings, merged
 from impressions.dataset import demo, demo_video
 from impressions.dataset.clips import BIG_FIVE
 
@@ -64,8 +64,19 @@ class Work:
         return cls(folder, SMALL | {"data": str(folder / "manifest.csv")})
 
     def copy_to(self, folder):
+        """The videos are linked, so that further copies do not make them look new."""
         shutil.copytree(self.folder, folder)
+        for video in (folder / "videos").iterdir():
+            video.unlink()
+            video.symlink_to(self.folder / "videos" / video.name)
         return Work(folder, self.config | {"data": str(folder / "manifest.csv")})
+
+    @property
+    def cache(self):
+        return Path(load_settings(self.config).weights_folder).expanduser()
+
+    def scores(self):
+        return {path.name: path.read_text() for path in [self.results / "acc.csv", *self.results.glob("predictions/*")]}
 
     def with_own_checkout(self):
         self.checkout = self.folder / "checkout"

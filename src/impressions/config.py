@@ -58,6 +58,7 @@ class Sources(Section):
 
 class FaceSettings(Section):
     jpeg_quality: Annotated[int, Field(ge=1, le=100)]
+    action_units: str | None
 
 
 class PoseSettings(Section):
@@ -78,6 +79,7 @@ class MouthSigmoid(Sigmoid):
 
 
 class BehaviourSettings(Section):
+    openface: str | None
     least_visibility: Share
     hand_depth_weight: Share
     head_tilt: Sigmoid

@@ -5,6 +5,10 @@ import gc
 import os
 import platform
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from impressions.progress import report_to
 
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 
@@ -17,6 +21,21 @@ def prepare() -> None:
         libc = ctypes.CDLL(None)
         libc.mallopt(M_MMAP_MAX, 0)
         libc.mallopt(M_TRIM_THRESHOLD, 1 << 30)
+
+
+@contextmanager
+def without_chatter() -> Iterator[None]:
+    """Drop what native libraries write to stderr, and keep what Python does, progress included."""
+    python_stderr, kept = sys.stderr, os.dup(2)
+    with open(os.devnull, "w") as nowhere, open(kept, "w", buffering=1, errors="backslashreplace") as sys.stderr:  # noqa: PTH123
+        os.dup2(nowhere.fileno(), 2)
+        report_to(sys.stderr)
+        try:
+            yield
+        finally:
+            os.dup2(kept, 2)
+            sys.stderr = python_stderr
+            report_to(sys.stderr)
 
 
 def leave() -> None:

@@ -1,4 +1,4 @@
-"""Videos and weights."""
+# Videos and weights.
 
 
 if project.data is None:

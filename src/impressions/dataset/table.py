@@ -26,12 +26,13 @@ class Row:
     def error(self, cause: str) -> UserError:
         return UserError(f"{self.path}, row {self.line}: {cause}")
 
-    def number(self, column: str, low: float, high: float, advice: str = "") -> float:
+    def number(self, column: str, low: float, high: float, advice: str = "", grouped: bool = True) -> float:
+        """`grouped` says whether whoever wrote the file might have separated thousands."""
         text = self.cells[column]
         if not NUMBER.fullmatch(text):
             raise self.error(f"{column} is '{text}', which is not a number." if text else f"{column} is empty.")
         value = float(text.replace(",", "."))
-        if GROUPED.fullmatch(text) and text[-4] in self.grouping and low <= value * 1000 <= high:
+        if grouped and GROUPED.fullmatch(text) and text[-4] in self.grouping and low <= value * 1000 <= high:
             raise self.error(f"{column} is '{text}', which could be {value:g} or {value * 1000:g}. Write it plainly.")
         if not low <= value <= high:
             raise self.error(f"{column} is {text}, outside the range {low:g} to {high:g}.{advice}")

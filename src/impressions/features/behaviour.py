@@ -7,6 +7,7 @@ import numpy as np
 from impressions.config import BehaviourSettings, Sigmoid
 from impressions.features import motion
 from impressions.features.inputs import Inputs
+from impressions.features.openface import read_openface
 from impressions.features.skeleton import ELBOWS, HIPS, KNEES, NOSE, SHOULDERS, WRISTS
 from impressions.layout import Arrays, Field
 
@@ -30,6 +31,8 @@ class Reading(NamedTuple):
 
 def extract(inputs: Inputs, settings: BehaviourSettings) -> Arrays:
     face, pose = inputs.stored["face"], inputs.stored["pose"]
+    if "openface" in inputs.files and len(face["time"]):
+        face = face | read_openface(inputs.files["openface"], len(face["time"]))
     seen = np.where(pose["visibility"][..., None] >= settings.least_visibility, pose["keypoints"], np.nan)
     joints = motion.resample(pose["time"], seen, face["time"])
     return encode(face["time"], face["head_pose"], face["action_units"], joints, settings)
@@ -38,7 +41,9 @@ def extract(inputs: Inputs, settings: BehaviourSettings) -> Arrays:
 def encode(
     time: np.ndarray, head_pose: np.ndarray, action_units: np.ndarray, joints: np.ndarray, settings: BehaviourSettings
 ) -> Arrays:
-    readings = head_readings(time, head_pose, settings) | face_readings(action_units) | body_readings(joints, settings)
+    runs = motion.unbroken_runs(time, head_pose)
+    readings = head_readings(time, head_pose, runs, settings) | face_readings(action_units)
+    readings |= body_readings(joints, motion.median_of_run(head_pose[:, 2], runs) - head_pose[:, 2], settings)
     confidence = []
     for name in BEHAVIOURS:
         value, allowed = readings[name]
@@ -56,8 +61,10 @@ def sigmoid(value: np.ndarray, rule: Sigmoid) -> np.ndarray:
     return 0.5 + 0.5 * np.tanh(rule.slope * (value - rule.centre) / 2)  # the logistic, with no overflow
 
 
-def head_readings(time: np.ndarray, head_pose: np.ndarray, settings: BehaviourSettings) -> dict[str, Reading]:
-    x, y, z, pitch, yaw, _ = motion.velocity(time, head_pose, motion.unbroken_runs(time, head_pose)).T
+def head_readings(
+    time: np.ndarray, head_pose: np.ndarray, runs: np.ndarray, settings: BehaviourSettings
+) -> dict[str, Reading]:
+    x, y, z, pitch, yaw, _ = motion.velocity(time, head_pose, runs).T
     straight_ahead = np.maximum(np.abs(x), np.abs(y)) < settings.thrust.gate
     return {
         "head_tilt": Reading(np.abs(head_pose[:, 5])),
@@ -71,14 +78,18 @@ def face_readings(action_units: np.ndarray) -> dict[str, Reading]:
     return {name: Reading(unit) for name, unit in zip(names, action_units.T, strict=True)}
 
 
-def body_readings(joints: np.ndarray, settings: BehaviourSettings) -> dict[str, Reading]:
+def body_readings(joints: np.ndarray, head_advance: np.ndarray, settings: BehaviourSettings) -> dict[str, Reading]:
     """`joints` is [frame, joint, xyz] in cm, y down and z away from the camera, and NaN where unseen."""
     head, wrists, elbows = joints[:, NOSE], joints[:, WRISTS], joints[:, ELBOWS]
     from_head = (wrists - head) * (1, 1, settings.hand_depth_weight)
     elbows_level = np.abs(elbows[:, 0, 1] - elbows[:, 1, 1]) < settings.fold_arms.gate
+    shoulders = joints[:, SHOULDERS, 2].mean(axis=1)
+    lean = joints[:, HIPS, 2].mean(axis=1) - shoulders
+    # A seated speaker's hips stay put, so with none in view, the lean is the head's advance from its usual place.
+    lean = np.where(np.isnan(lean) & ~np.isnan(shoulders), head_advance, lean)
     return {
         "crouch": Reading(_shortest(joints[:, KNEES] - head)),
-        "lean_forward": Reading(joints[:, HIPS, 2].mean(axis=1) - joints[:, SHOULDERS, 2].mean(axis=1)),
+        "lean_forward": Reading(lean),
         "fold_arms": Reading(np.linalg.norm(wrists - elbows[:, ::-1], axis=-1).mean(axis=1), elbows_level),
         "hand_to_face": Reading(_shortest(from_head)),
         "hand_to_mouth": Reading(_shortest(from_head - (0, settings.hand_to_mouth.drop, 0))),

@@ -79,6 +79,7 @@ def watch(video: Video, quality: int) -> Footage:
 
 
 def extract(inputs: Inputs, settings: FaceSettings) -> Arrays:
+    coefficients = action_units.read_coefficients(inputs.files.get("action_units", action_units.SHIPPED))
     video = Video(inputs.files["video"])
     footage = watch(video, settings.jpeg_quality)
     time, found = footage.time, footage.found
@@ -87,7 +88,7 @@ def extract(inputs: Inputs, settings: FaceSettings) -> Arrays:
     units = np.full((len(time), len(action_units.COLUMNS)), np.nan, np.float32)
     if found.any():
         pose[found] = head_pose.head_pose(footage.meshes, *footage.size)
-        units[found] = action_units.estimate(footage.meshes)
+        units[found] = action_units.estimate(time[found], footage.crops, footage.meshes, coefficients)
         crops = footage.crops[nearest(time[found], ticks)]
     else:
         crops = jpeg.pack([jpeg.encode(np.zeros((jpeg.SIDE, jpeg.SIDE, 3), np.uint8), 1)] * len(ticks))

@@ -20,6 +20,11 @@ def unbroken_runs(time: np.ndarray, head_pose: np.ndarray) -> np.ndarray:
     return np.concatenate([[0], np.cumsum(broken)])[: len(time)]
 
 
+def median_of_run(values: np.ndarray, runs: np.ndarray) -> np.ndarray:
+    parts = np.split(values, np.flatnonzero(np.diff(runs)) + 1)
+    return np.concatenate([np.full(len(part), np.median(part) if len(part) else 0) for part in parts])
+
+
 def velocity(time: np.ndarray, values: np.ndarray, runs: np.ndarray) -> np.ndarray:
     """Least-squares slope around each frame; NaN unless its run has a frame on both sides of it."""
     if len(time) < 3:

@@ -18,8 +18,8 @@ LAYOUT = {
     "keypoints": Field(("sample", "joint", "axis"), "cm from the hips; NaN where nobody is found", ("x", "y", "z")),
     "visibility": Field(("sample", "joint"), "0-1; 0 outside the frame", JOINTS),
 }
-# A face that is too small to follow is noted only once a second.
-BYSTANDER_SECONDS = 0.6
+# A face that is too small to follow is noted only twice a second.
+BYSTANDER_SECONDS = 0.35
 
 
 def extract(inputs: Inputs, settings: PoseSettings) -> Arrays:

@@ -33,7 +33,8 @@ def decided(path: Path, module: str, clips: Iterable[Inputs], settings: Section)
 def _measured(name: str, clips: Iterable[Inputs], settings: Section) -> Precision:
     module = importlib.import_module(f"impressions.{name}")
     cosines: dict[str, float] = {}
-    calibration, compared = {}, 0
+    calibration: dict[str, list[float]] = {}
+    compared = 0
     for inputs in clips:
         formats = module.formats(inputs.device)
         if not formats or compared == CLIPS:

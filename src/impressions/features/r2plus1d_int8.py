@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple, cast
 
 import cv2
 import numpy as np
@@ -26,7 +26,7 @@ class Coding(NamedTuple):
 
 
 def calibration_frames() -> Tensor:
-    """A moving portrait, then the scene around it. Not the user's clips, or results would depend on which are listed."""
+    """A moving portrait, then the scene around it. With the user's clips, results would depend on their list."""
     photo = portrait()
     views = [photo[110 + 4 * step : 330 + 4 * step, 150:370] for step in range(4)]
     views += [photo[:500, 3 * step : 500 + 3 * step] for step in range(4)]
@@ -87,7 +87,7 @@ class Int8R2Plus1D:
         def coding(module: nn.Module, least: float = 1, zero: int = 0) -> Coding:
             return Coding(HEADROOM * ranges[module].clamp(min=least * ranges[module].max()) / (255 - zero), zero)
 
-        def chain(given: Coding, convolutions: nn.ModuleList, last: nn.Module) -> list[Quantised]:
+        def chain(given: Coding, convolutions: Any, last: nn.Module) -> list[Quantised]:
             # What is added to a residual needs one step for all channels.
             codings = [given, *(coding(module, LEAST_RANGE) for module in convolutions[:-1]), coding(last)]
             return list(map(Quantised, convolutions, codings, codings[1:]))
@@ -100,7 +100,7 @@ class Int8R2Plus1D:
         self.margin, first.padding = first.padding[0], (0, 0)
         self.blocks: list[tuple[list[Quantised], Quantised | None]] = []
         self.made = self.stem[-1].made
-        for block in network.blocks:
+        for block in cast(Sequence[Block], network.blocks):
             shortcut = block.shortcut and Quantised(block.shortcut, self.made, coding(block.shortcut, zero=SIGNED_ZERO))
             self.blocks.append((chain(self.made, block.path, block), shortcut))
             self.made = coding(block)

@@ -65,4 +65,9 @@ def with_upstream(stages: Iterable[str]) -> list[str]:
 def files_read(stage: str, clip: Clip, settings: config.Section) -> dict[str, Path]:
     """The user's files that a stage opens for a clip."""
     listens = stage == "transcript" and clip.transcript is None
-    return {"video": Path(clip.video)} if clip.video and (STAGES[stage].video or listens) else {}
+    files = {"video": Path(clip.video)} if clip.video and (STAGES[stage].video or listens) else {}
+    if isinstance(settings, config.FaceSettings) and settings.action_units:
+        files["action_units"] = Path(settings.action_units)
+    if isinstance(settings, config.BehaviourSettings) and settings.openface:
+        files["openface"] = Path(settings.openface, f"{clip.id}.csv")
+    return files

@@ -10,11 +10,12 @@ import numpy as np
 from impressions.features import landmarkers
 from impressions.features.alignment import LEFT_EYE, RIGHT_EYE, Square, cut, eye_angle
 
-SEARCH_SECONDS = 1.0  # between looks for new faces, while all is well
+SEARCH_SECONDS = 0.5  # between looks for new faces, while all is well
 EAGER_SECONDS = 0.5  # of looking in every frame, after a face is lost
 MOST_FACES = 3
 SMALLEST_RIVAL = 0.6  # of the largest face; smaller ones are noted but not followed
 MARGIN = 1.5  # the mesh model expects this much room around a face
+STEEPEST = math.radians(70)  # the mesh can cling to scenery, and then it spins
 UPPER_LIP, LOWER_LIP = 13, 14
 TALKING = 0.02  # deviation of the lips' gap, in eye spans, from which someone counts as talking
 
@@ -32,10 +33,10 @@ class Track:
         return range(self.first, self.first + len(self.meshes))
 
     def prominence(self) -> float:
-        """Size times time on screen, doubled for someone who talks."""
+        """Area times time on screen, doubled for someone who talks."""
         lips_and_eyes = np.array([mesh[[UPPER_LIP, LOWER_LIP, RIGHT_EYE, LEFT_EYE]] for mesh in self.meshes])
         gap, span = np.linalg.norm(lips_and_eyes[:, ::2] - lips_and_eyes[:, 1::2], axis=-1).T
-        return sum(square.side for square in self.squares) * (1 + min(1.0, float(np.std(gap / span)) / TALKING))
+        return sum(square.side**2 for square in self.squares) * (1 + min(1.0, float(np.std(gap / span)) / TALKING))
 
     def place(self) -> Square:
         return Square(*np.median(self.squares, axis=0))
@@ -64,7 +65,7 @@ class Tracker:
 
     def _extend(self, track: Track, rgb: np.ndarray, guess: Square) -> bool:
         mesh = _settled_mesh(rgb, guess)
-        if mesh is None or self._is_followed(square := _square_around(mesh)):
+        if mesh is None or self._is_followed(square := _square_around(mesh)) or abs(square.angle) > STEEPEST:
             return False
         track.meshes.append(mesh)
         track.squares.append(square)
@@ -90,13 +91,15 @@ class Tracker:
         chosen: list[Track] = []
         taken: set[int] = set()
         elsewhere = [square for _, square in self.passed_over]
-        for track in sorted(self.tracks, key=Track.prominence, reverse=True):
+        ranked = sorted(self.tracks, key=Track.prominence, reverse=True)
+        seat = ranked[0].place() if ranked else Square(0, 0, 0, 0)
+        for track in sorted(ranked, key=lambda track: not track.place().holds(seat)):
             if taken.isdisjoint(track.frames):
                 chosen.append(track)
                 taken.update(track.frames)
             else:
                 elsewhere.append(track.place())
-        return [track for track in chosen if not _is_bystander(track.place(), chosen[0].place(), elsewhere)]
+        return [track for track in chosen if not _is_bystander(track.place(), seat, elsewhere)]
 
     def others(self, speaker: list[Track]) -> list[tuple[int, Square]]:
         """Each frame and place in which another face was seen."""
@@ -116,8 +119,8 @@ def _detect(rgb: np.ndarray, thorough: bool) -> list[Square]:
     if thorough and not faces:
         faces = landmarkers.detect_faces(rgb, close_up=True) or _detect_distant(rgb)
     return [
-        Square(*(corner + opposite) / 2, MARGIN * max(opposite - corner), eye_angle(right_eye, left_eye))
-        for corner, opposite, right_eye, left_eye in faces
+        Square((left + right) / 2, (top + bottom) / 2, MARGIN * max(right - left, bottom - top), eye_angle(*eyes))
+        for (left, top), (right, bottom), *eyes in faces
     ]
 
 
@@ -130,6 +133,7 @@ def _detect_distant(rgb: np.ndarray) -> list[np.ndarray]:
         face + np.array([left, top])
         for top, left in product(tops, lefts)
         for face in landmarkers.detect_faces(rgb[top : top + side, left : left + side])
+        if max(face[1] - face[0]) < side / 3  # a larger face would have been found already, so this is a false alarm
     ]
 
 

@@ -75,7 +75,8 @@ def _mel_bands() -> Tensor:
     def mel(hertz: np.ndarray) -> np.ndarray:
         return 1127 * np.log1p(hertz / 700)
 
-    edges = np.linspace(*mel(np.array([LOWEST_HZ, HIGHEST_HZ])), BANDS + 2)
+    lowest, highest = mel(np.array([LOWEST_HZ, HIGHEST_HZ]))
+    edges = np.linspace(lowest, highest, BANDS + 2)
     distance = np.abs(mel(np.fft.rfftfreq(FFT, 1 / SAMPLE_RATE))[:, None] - edges[1:-1]) / (edges[1] - edges[0])
     return torch.from_numpy(np.maximum(0, 1 - distance)).float()
 

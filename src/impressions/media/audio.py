@@ -27,7 +27,7 @@ def read_sound(video: Video) -> Sound:
     causes: list[str] = []
     position = None
     for piece in _resampled(_decoded(video, causes)) if video.has_audio else ():
-        stamped = (position or 0) if piece.pts is None else round((piece.time - video.start) * SAMPLE_RATE)
+        stamped = (position or 0) if piece.time is None else round((piece.time - video.start) * SAMPLE_RATE)
         if position is None or abs(stamped - position) > GAP_SAMPLES:
             position = stamped
         # The plain mean, as VGGish takes it. FFmpeg's own downmix is 3 dB louder.

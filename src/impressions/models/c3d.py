@@ -27,7 +27,7 @@ class C3D(nn.Module):
         )
 
     def forward(self, frames: Tensor) -> list[Tensor]:
-        """From uint8 [example, time + 2 MARGIN, 112, 112, RGB] to each block's [example, time, height, width, channel]."""
+        """From uint8 [example, time + 2 MARGIN, 112, 112, RGB] to each block's [example, time, y, x, channel]."""
         maps = frames.to(compute_dtype(frames)).sub_(128).div_(128).permute(0, 4, 1, 2, 3)
         length = frames.shape[1] - 2 * MARGIN
         levels = []

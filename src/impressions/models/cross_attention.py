@@ -13,7 +13,7 @@ from impressions.layout import Arrays
 from impressions.models.attention import BEHAVIOUR_CHANNELS, STEPS, CrossAttention, Sizes
 from impressions.models.folder import ARRAYS, Card
 from impressions.models.lesson import Lesson
-from impressions.models.network import Batch, moved, restored, save_network
+from impressions.models.network import Batch, Scale, moved, restored, save_network
 from impressions.models.training import Examples, Run, fit
 from impressions.timeline import CHUNK_SECONDS, nearest, windows
 
@@ -65,7 +65,7 @@ def _resized(values: np.ndarray, count: int) -> np.ndarray:
 
 def examples(clips: list[Clip], folders: store.Folders, window: int) -> Examples:
     names = [(clip, rows) for clip in clips for rows in windows(chunk_count(clip, folders), window)]
-    return Examples(lambda _: names, lambda name: read_window(*name, folders))
+    return Examples(lambda _: names, lambda name: read_window(name[0], name[1], folders))
 
 
 def train(lesson: Lesson, card: Card, folder: Path) -> None:
@@ -79,6 +79,7 @@ def train(lesson: Lesson, card: Card, folder: Path) -> None:
     network = CrossAttention(settings, sizes)
     network.label_scale.fit([torch.tensor([clip.labels for clip in lesson.train])])
     for name, scale in network.scales.items():
+        assert isinstance(scale, Scale)
         sample = map(training.load, names[:: 1 + len(names) // SCALE_SAMPLE])
         scale.fit(example[name][example[f"{name}_present"]] for example in sample)
     card.history["cross_attention"] = fit(network, training, validation, settings.training, run, "network")

@@ -46,7 +46,7 @@ class Scale(nn.Module):
             self.mean.copy_(total / count)
             deviation = (squares / count - (total / count).square()).clamp(min=0).sqrt()
             # A channel that barely moves in training must not blow up on a clip where it does.
-            self.deviation.copy_(deviation.clamp(min=0.1 * float(deviation.mean())) if deviation.max() > 1e-6 else 1)
+            self.deviation.copy_(deviation.clamp(min=0.1 * float(deviation.mean()) if deviation.max() > 1e-6 else 1))
 
     def forward(self, values: Tensor) -> Tensor:
         gain, dtype = 1 / self.deviation, compute_dtype(values)

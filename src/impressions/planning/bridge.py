@@ -5,11 +5,15 @@ import re
 import shlex
 import sys
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from impressions.config import workflow_folder
 from impressions.errors import UserError
+from impressions.files import digest
+from impressions.planning import paths
+from impressions.planning.code_digest import PACKAGE
 from impressions.planning.plans import Job, discard_stored, write_plan
 from impressions.planning.project import Project
 
@@ -47,11 +51,19 @@ class Bridge:
 
         return planned
 
-    def shell_prefix(self, source: Path) -> str:
+    def shell_prefix(self) -> str:
         """Jobs run the code that was digested and, unless conda gives them another, in Snakemake's own Python."""
         conda = any(method.name == "CONDA" for method in self.workflow.deployment_settings.deployment_method)
         exports = [] if conda else [f'PATH={shlex.quote(str(Path(sys.executable).parent))}:"$PATH"']
-        exports += [f"PYTHONPATH={shlex.quote(str(source))}"] if source.is_dir() else []
+        source = PACKAGE.parent
+        if conda and workflow_folder().is_relative_to(PACKAGE):
+            # Installed among other packages, which must not hide the conda environment's.
+            source = Path(paths.JOBS, "code", digest(str(PACKAGE)))
+            source.mkdir(parents=True, exist_ok=True)
+            with suppress(FileExistsError):
+                (source / PACKAGE.name).symlink_to(PACKAGE)
+        if source != PACKAGE.parent or not workflow_folder().is_relative_to(PACKAGE):
+            exports.append(f"PYTHONPATH={shlex.quote(str(source))}")
         return "set -euo pipefail; " + "".join(f"export {variable}; " for variable in exports)
 
     def discard_forced(self) -> None:

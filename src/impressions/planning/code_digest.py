@@ -4,7 +4,7 @@ import ast
 from functools import cache
 from pathlib import Path
 
-from impressions.files import digest
+from impressions.files import digest, file_digest
 
 PACKAGE = Path(__file__).parents[1]
 # These cannot change a result. Settings count by their values.
@@ -40,7 +40,8 @@ def _read(module: str) -> tuple[str, list[str]]:
         elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node) is not None:
             del node.body[0]
     ours = [name.removeprefix("impressions.") for name in names if name.startswith("impressions.")]
-    return digest(_shape(tree)), [name for name in ours if _path(name).is_file()]
+    data = _path(module).with_suffix(".json")  # a module's coefficients lie beside it
+    return digest(_shape(tree), data.exists() and file_digest(data)), [name for name in ours if _path(name).is_file()]
 
 
 def _shape(node: object) -> object:

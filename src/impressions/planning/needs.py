@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Callable
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -18,12 +19,17 @@ Resources = dict[str, Any]
 
 
 class Needs:
-    def __init__(self, project: Project) -> None:
-        self.project = project
+    def __init__(self, project: Project, on_cluster: Callable[[], bool]) -> None:
+        self.project, self.on_cluster = project, on_cluster
         self.training_threads = 8 if len(project.clips) >= LARGE else 1
+
+    @cached_property
+    def gpu(self) -> bool:
+        """A login node cannot tell what compute nodes have, so on a cluster `auto` asks for a GPU."""
+        if self.project.settings.device != "auto":
+            return self.project.settings.device == "cuda"
         # Asking torch would add seconds to every dry run.
-        seen = Path("/dev/nvidiactl").exists() and os.environ.get("CUDA_VISIBLE_DEVICES") != ""
-        self.gpu = project.settings.device == "cuda" or (project.settings.device == "auto" and seen)
+        return self.on_cluster() or (Path("/dev/nvidiactl").exists() and os.environ.get("CUDA_VISIBLE_DEVICES") != "")
 
     def fetching_threads(self, cores: int) -> int:
         """All cores if a download is due, so that no long job starts before it has had its chance to fail."""

@@ -12,12 +12,13 @@ from impressions.config import BASELINES, NoSettings, Section, load_settings
 from impressions.dataset.clips import Clip
 from impressions.dataset.discover import discover
 from impressions.errors import UserError, first_few
-from impressions.features.stages import LABEL_FREE, STAGES, TRAINED, with_upstream
+from impressions.features.stages import LABEL_FREE, STAGES, TRAINED, files_read, with_upstream
 from impressions.planning import paths
 from impressions.weights import UNTRAINED, is_url
 
 READS = {"baselines": (), "spectral": ("spectral",), "cross_attention": ("behaviour", "r2plus1d", "vggish", "bert")}
 WHISPER_SECONDS = 5
+PATH_SETTINGS = ("action_units", "openface")
 
 
 class Project:
@@ -29,6 +30,7 @@ class Project:
         self.clips = self.dataset.clips
         self.weights_folder = user_path(self.settings.weights_folder)
         self.shards = cache(self._shards)
+        self._require_side_files()
 
     @cached_property
     def models(self) -> list[str]:
@@ -45,7 +47,20 @@ class Project:
         return getattr(self.settings, model, NoSettings())
 
     def stage_settings(self, stage: str) -> Section:
-        return NoSettings() if stage in TRAINED else getattr(self.settings, stage, NoSettings())
+        settings = NoSettings() if stage in TRAINED else getattr(self.settings, stage, NoSettings())
+        places = {name: str(user_path(value)) for name, value in settings if value and name in PATH_SETTINGS}
+        return settings.model_copy(update=places)
+
+    def _require_side_files(self) -> None:
+        for stage in ("face", "behaviour"):
+            settings = self.stage_settings(stage)
+            if any(value and name in PATH_SETTINGS for name, value in settings):
+                files = (files_read(stage, clip._replace(video=None), settings) for clip in self.clips)
+                absent = sorted({str(path) for named in files for path in named.values() if not path.is_file()})
+                if absent:
+                    raise UserError(
+                        f"{len(absent)} files that the {stage} settings call for are missing: {first_few(absent)}"
+                    )
 
     def reads(self, model: str) -> tuple[str, ...]:
         return READS[self.family(model)]
@@ -115,7 +130,8 @@ class Project:
 
 
 def user_path(text: str) -> Path:
-    """A relative path means what it meant in the user's shell, although `-d` has moved us; or else it is in `-d`."""
+    """Relative to the working directory, as ever in Snakemake. If it is not there, to the shell's, which `-d` left."""
     path = Path(text).expanduser()
-    typed = Path(os.environ.get("PWD", "."), path)
-    return (path if path.exists() and not typed.exists() else typed).resolve()
+    # In the environment, so that cluster jobs, which start elsewhere, inherit it.
+    typed = Path(os.environ.setdefault("IMPRESSIONS_STARTED_IN", os.environ.get("PWD", ".")), path)
+    return (typed if typed.exists() and not path.exists() else path).resolve()

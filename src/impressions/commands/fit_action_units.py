@@ -1,0 +1,34 @@
+"""`impressions fit-action-units`."""
+
+from pathlib import Path
+
+from impressions.config import load_settings
+from impressions.dataset.clips import files_under
+from impressions.dataset.discover import unlabelled
+from impressions.errors import UserError
+from impressions.features.action_unit_fit import Example, Fitter, agreement, read_example
+from impressions.files import digest, write_text
+from impressions.progress import say, track
+from impressions.tables import csv_text
+
+
+def read_examples(videos: Path, openface: Path, most: int) -> list[Example]:
+    clips = [clip for clip in unlabelled(videos, list(files_under(videos))) if (openface / f"{clip.id}.csv").is_file()]
+    if not clips:
+        raise UserError(f"{openface} has no CSV file named after a video in {videos}.")
+    chosen = sorted(clips, key=lambda clip: digest(clip.id))[:most]
+    quality = load_settings({}).face.jpeg_quality
+    examples = (read_example(Path(str(c.video)), openface / f"{c.id}.csv", quality) for c in track(chosen, "tracking"))
+    return [example for example in examples if example]
+
+
+def fit_action_units(videos: Path, openface: Path, output: Path, most: int) -> None:
+    examples = read_examples(videos, openface, most)
+    fitter = Fitter(examples)
+    origin = (
+        f"Fitted to OpenFace's output on {len(examples)} clips of {len({e.person for e in examples})} people. "
+        "OpenFace (Baltrusaitis et al. 2018) is for non-commercial research, and so are these coefficients."
+    )
+    write_text(output, fitter.coefficients(origin).model_dump_json() + "\n")
+    say(f"Wrote {output}; use it as the setting face.action_units. Scoring with people held out:")
+    print(csv_text(agreement(fitter.held_out())), end="")

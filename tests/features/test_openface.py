@@ -1,0 +1,79 @@
+import numpy as np
+import pytest
+
+from impressions.errors import UserError
+from impressions.features import action_units, behaviour, face
+from impressions.features.action_unit_fit import ENDS, Example, Fitter, agreement
+from impressions.features.inputs import Inputs
+from impressions.features.openface import read_openface
+
+CSV = """\
+frame, timestamp, success, pose_Tx, pose_Ty, pose_Tz, pose_Rx, pose_Ry, pose_Rz, AU04_r, AU09_r, AU20_r, AU23_r, AU28_c
+1, 0.000, 1, -15.0, 80.0, 665.0, 0.5, -0.25, 0.2, 1.20, 0.1, 0.2, 0.3, 1.00
+2, 0.033, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0
+"""
+
+
+def test_openfaces_values_take_the_place_of_ours(settings, tmp_path):
+    (path := tmp_path / "clip.csv").write_text(CSV)
+    np.testing.assert_allclose(
+        read_openface(path, 2)["head_pose"][0], [-1.5, 8, 66.5, 28.648, -14.324, 11.459], atol=1e-3
+    )
+    ours = {"time": np.array([0, 1 / 30]), "head_pose": np.zeros((2, 6)), "action_units": np.zeros((2, 5))}
+    nobody = {"time": np.zeros(0), "keypoints": np.zeros((0, 33, 3)), "visibility": np.zeros((0, 33))}
+
+    result = behaviour.extract(Inputs({"openface": path}, {"face": ours, "pose": nobody}), settings.behaviour)
+
+    first = dict(zip(behaviour.BEHAVIOURS, result["confidence"][0], strict=True))
+    assert (first["head_tilt"], first["frown"], first["lips_in"]) == pytest.approx((0.8114, 0.5, 1), abs=1e-3)
+    assert not result["observed"][1].any()
+
+
+@pytest.mark.parametrize(
+    ("content", "frames", "message"),
+    [
+        (CSV, 90, "another video"),
+        (CSV.replace("AU28_c", "AU26_c"), 2, "AU28_c"),
+        (CSV.replace("\n2,", "\n1,"), 2, "twice"),
+    ],
+)
+def test_the_wrong_file_is_refused(tmp_path, content, frames, message):
+    (path := tmp_path / "clip.csv").write_text(content)
+    with pytest.raises(UserError, match=f"clip.csv.*{message}"):
+        read_openface(path, frames)
+
+
+def made_up(person, generator, linked):
+    """Each unit drives features in both patches, or else has nothing to do with them."""
+    time = np.arange(90) / 5
+    truth = generator.exponential(0.6, (90, 5))
+    truth[:, 4] = truth[:, 4] > 1
+    features = generator.normal(0, 0.05, (90, ENDS[-1]))
+    for start in ENDS[:2] if linked else ():
+        features[:, start : start + 5] += truth
+    return Example(person, time, features, features, truth)
+
+
+@pytest.mark.parametrize(("linked", "lowest", "highest"), [(True, 0.97, 1), (False, 0.4, 0.6)])
+def test_the_fit_finds_a_planted_signal_and_no_other(linked, lowest, highest):
+    generator = np.random.default_rng(0)
+    pairs = Fitter([made_up(person, generator, linked) for person in "abcd"]).held_out()
+    assert lowest <= agreement(pairs, resamples=5)[-1]["auc"] <= highest
+    truth, ours = np.concatenate([e.truth for e, _ in pairs]), np.concatenate([ours for _, ours in pairs])
+    assert (ours[:, :4] >= 1.2).mean() == pytest.approx((truth[:, :4] >= 1.2).mean(), rel=0.3)
+
+
+def test_head_pose_follows_openface_on_a_real_clip(real_data, settings):
+    """The speaker turns right away, in front of a building that the mesh will take for a face."""
+    ours = face.extract(Inputs({"video": real_data / "sample/videos/9hqH1PJ6cG8.001.mp4"}), settings.face)
+    theirs = read_openface(real_data / "sample/openface/9hqH1PJ6cG8.001.csv", len(ours["time"]))
+    both = ours["found"] & ~np.isnan(theirs["head_pose"][:, 0])
+    pose, expected = ours["head_pose"][both], theirs["head_pose"][both]
+    assert both.mean() > 0.9
+    assert all(np.corrcoef(pose[:, axis], expected[:, axis])[0, 1] > 0.5 for axis in range(6))
+    assert np.abs(pose[:, 0] - expected[:, 0]).max() < 10
+    assert np.median(pose[:, 2] / expected[:, 2]) == pytest.approx(1, abs=0.1)
+
+
+def test_the_shipped_coefficients_state_their_terms():
+    assert "non-commercial" in action_units.read_coefficients(action_units.SHIPPED).origin

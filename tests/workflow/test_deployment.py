@@ -1,0 +1,90 @@
+"""The workflow on a cluster, in conda, and installed."""
+
+import os
+import shutil
+import subprocess
+import sys
+
+import pytest
+import yaml
+from running import ROOT, SMALL, Work, read_rows
+
+SMALL_DEMO = SMALL | {"demo": {"clips": 6}}
+
+
+def on_slurm(work, *arguments, targets=("results/acc.csv",)):
+    if not ((wrapper := os.environ.get("IMPRESSIONS_WITH_SLURM")) and shutil.which("slurmctld")):
+        pytest.skip("IMPRESSIONS_WITH_SLURM does not name a script that runs a command beside a Slurm")
+    profile = ["--profile", ROOT / "workflow/profiles/slurm", "--slurm-init-seconds-before-status-checks", "1"]
+    options = [*profile, "--seconds-between-status-checks", "1", *arguments]
+    return work.run(*options, targets=targets, wrapper=["bash", wrapper], HF_HUB_OFFLINE="1")
+
+
+def test_cpu_and_gpu_jobs_run_on_slurm(work, finished):
+    outcome = on_slurm(work, "--forcerun", "encode_behaviour")
+    assert outcome.output.count("has been submitted with SLURM jobid") == 3
+    assert {"gpu=0", "gpu=1"} <= set(outcome.output.replace(",", " ").split())
+    assert set(outcome.computed) == {"behaviour"}
+    assert work.scores() == finished.scores()
+
+
+def test_the_workflow_lints_clean(tmp_path):
+    assert "good condition" in Work(tmp_path).run("--lint").output
+
+
+def test_conda_and_make_install_the_same_versions():
+    pins = yaml.safe_load((ROOT / "envs/conda.yaml").read_text())["dependencies"][-1]["pip"]
+    assert set(pins) <= set((ROOT / "envs/constraints.txt").read_text().splitlines())
+
+
+def assert_demo_scored(work):
+    assert {row["model"] for row in read_rows(work.results / "acc.csv")} == {"mean", "same_source", *SMALL["models"]}
+
+
+@pytest.mark.acceptance
+def test_the_demo_completes_on_slurm(tmp_path, fetched):
+    fetched("bert")
+    on_slurm(work := Work(tmp_path, SMALL_DEMO), "--config", "device=cpu")
+    assert_demo_scored(work)
+
+
+@pytest.mark.acceptance
+def test_the_demo_completes_in_conda(tmp_path):
+    if not shutil.which("conda"):
+        pytest.skip("conda is not on the PATH")
+    outcome = (work := Work(tmp_path, SMALL_DEMO)).run("--sdm", "conda")
+    assert "Activating conda environment" in outcome.output
+    assert_demo_scored(work)
+
+
+@pytest.mark.acceptance
+@pytest.mark.parametrize("form", ["wheel", "git"])
+def test_the_installed_package_runs_the_demo(form, tmp_path):
+    """The package goes into a new environment, which borrows its 6 GB of dependencies from this one."""
+    subprocess.run([sys.executable, "-m", "venv", tmp_path / "venv"], check=True)
+    site = next((tmp_path / "venv/lib").glob("*/site-packages"))
+    (site / "borrowed.pth").write_text(next(path for path in sys.path if path.endswith("site-packages")))
+    source = f"git+file://{ROOT}"
+    if form == "wheel":
+        subprocess.run(
+            [sys.executable, "-m", "build", "--outdir", tmp_path / "dist", ROOT], check=True, capture_output=True
+        )
+        source = next((tmp_path / "dist").glob("*.whl"))
+    subprocess.run([tmp_path / "venv/bin/pip", "install", "-q", "--no-deps", "--ignore-installed", source], check=True)
+    (work := Work(tmp_path / "elsewhere")).folder.mkdir()
+    (work.folder / "small.yaml").write_text(yaml.safe_dump(SMALL_DEMO))
+
+    command = [
+        tmp_path / "venv/bin/impressions",
+        "run",
+        "--cores",
+        "2",
+        "results/acc.csv",
+        "--configfile",
+        "small.yaml",
+    ]
+    done = subprocess.run(command, cwd=work.folder, capture_output=True, text=True)
+
+    assert done.returncode == 0, done.stderr[-3000:]
+    assert str(site / "impressions/pipeline/profiles/default") in done.stderr
+    assert_demo_scored(work)

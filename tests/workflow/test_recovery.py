@@ -1,0 +1,51 @@
+import os
+import re
+import signal
+import subprocess
+import time
+
+import h5py
+from running import Work
+
+
+def kill_when(work, happened):
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    with subprocess.Popen(work.command(), cwd=work.checkout, start_new_session=True, **quiet) as process:
+        while not happened():
+            assert process.poll() is None, "the run ended before it could be killed"
+            time.sleep(0.01)
+        os.killpg(process.pid, signal.SIGKILL)
+    work.run("--unlock")
+
+
+def test_a_killed_run_goes_on_to_the_same_result(finished, tmp_path):
+    work = Work(tmp_path, finished.config)
+    kill_when(work, lambda: len(list(work.results.glob("features/face/*.h5"))) >= 2)
+    kept = {path: path.stat().st_mtime_ns for path in work.results.glob("features/*/*.h5")}
+    assert not (work.results / "features/face.h5").exists()
+
+    kill_when(work, (work.results / ".jobs/checkpoints/spectral/segments.pt").exists)
+    outcome = work.run()
+
+    assert re.search(
+        r"spectral c3d: trained 0 epochs.*spectral segments: resuming after epoch", outcome.output, re.DOTALL
+    )
+    assert {path: path.stat().st_mtime_ns for path in kept} == kept
+    assert work.scores() == finished.scores()
+    assert not list(work.results.rglob("*.part"))
+
+
+def test_a_full_disk_is_an_error_and_breaks_no_clip(work):
+    target = ["results/features/face.h5"]
+    (lost := work.results / "features/face/demo000.h5").unlink()
+
+    # The limit on a file's size fails a write in the same place as a full disk does, and needs no privileges.
+    outcome = work.run(targets=target, fails=True, wrapper=["prlimit", "--fsize=300000"])
+
+    assert "the disk is full" in outcome.output
+    assert "Traceback" not in outcome.output
+    assert not lost.exists()
+    assert not list(work.results.rglob("*.part"))
+    assert work.run(targets=target).computed == {"face": {"demo000"}}
+    with h5py.File(lost) as file:
+        assert file["damage"][()] == b""

@@ -1,0 +1,191 @@
+"""Each kind of change, and exactly what it must make the workflow do again."""
+
+import os
+import shutil
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import pytest
+from running import Work
+
+from impressions.dataset import demo, demo_video
+
+ALL = {f"demo00{index}" for index in range(6)}
+RULES = {
+    "probe": "probe_videos", "face": "align_faces", "pose": "track_pose", "behaviour": "encode_behaviour",
+    "r2plus1d": "extract_r2plus1d", "vggish": "extract_vggish", "transcript": "transcribe", "bert": "extract_bert",
+}  # fmt: skip
+QC = {"describe_clips", "check_clips"}
+SCORING = {"predict", "score"}
+CROSS_ATTENTION = {"train_cross_attention", *SCORING}
+SPECTRAL = {"train_segment_network", "embed_segments", "make_heatmaps", "train_regressor", "index_features", *SCORING}
+BOTH = {"spectral", "cross_attention"}
+RETRAINED = {"segments": ALL, "spectral": ALL}
+
+
+def extracting(*stages):
+    return {RULES[stage] for stage in stages} | {"index_features"}
+
+
+FROM_VIDEOS = extracting("probe", "face", "pose", "behaviour", "r2plus1d", "vggish") | QC | SPECTRAL | CROSS_ATTENTION
+EVERYTHING = FROM_VIDEOS | extracting("transcript", "bert") | {"fit_baseline"}
+
+
+def edit(path, old, new):
+    def change(work):
+        file = work.checkout / path
+        assert old in file.read_text()
+        file.write_text(file.read_text().replace(old, new, 1))
+
+    return change
+
+
+def set_cell(row, column, value):
+    return lambda work: work.edit_manifest(lambda rows: rows[row].update({column: value}))
+
+
+def touch_everything(work):
+    for path in (work.folder / "videos").iterdir():
+        content = path.read_bytes()
+        path.unlink()
+        path.write_bytes(content)
+
+
+def replace_video(work):
+    (path := work.folder / "videos/demo001.mp4").unlink()
+    demo_video.film(path, demo.planted("another", 0), 2.5)
+    os.utime(path, (0, 0))  # as when an older file is moved in
+
+
+def add_clip(work):
+    demo_video.film(work.folder / "videos/new.mp4", demo.planted("new", 0), 2.2)
+    work.edit_manifest(lambda rows: rows.append(rows[1] | {"video": "videos/new.mp4"}))
+
+
+def lose_records_and_change_a_threshold(work):
+    shutil.rmtree(work.folder / ".snakemake")
+    work.configure(behaviour={"head_tilt": {"centre": 3}})
+
+
+def other_vggish_weights(work):
+    import torch
+
+    state = torch.load(next(work.cache.glob("vggish-untrained.pth")))
+    torch.save({name: values * 1.1 for name, values in state.items()}, work.folder / "vggish.pth")
+    sources = {"vggish": str(work.folder / "vggish.pth"), "r2plus1d_18": str(work.cache / "r2plus1d_18-untrained.pth")}
+    work.configure(weights="pretrained", sources=sources)
+
+
+@dataclass
+class Case:
+    change: Callable = lambda work: None
+    rules: set = field(default_factory=set)
+    computed: dict = field(default_factory=dict)
+    trained: set = field(default_factory=set)
+    arguments: tuple = ()
+
+
+THRESHOLD = (extracting("behaviour") | CROSS_ATTENTION, {"behaviour": ALL}, {"cross_attention"})
+BEHAVIOUR_CODE = "src/impressions/features/behaviour.py"
+BEHAVIOUR_COMMAND = 'needs.stage("behaviour"),\n    shell:\n        "'
+CASES = {
+    "nothing": Case(),
+    "a comment": Case(edit(BEHAVIOUR_CODE, '"""The 13', '# Note.\n"""All 13')),
+    "the manifest saved again": Case(lambda work: work.edit_manifest(lambda rows: rows.reverse())),
+    "a dry run with other settings": Case(lambda work: work.run("--dry-run", "--config", "pose={rate: 2}")),
+    "a threshold": Case(lambda work: work.configure(behaviour={"head_tilt": {"centre": 3}}), *THRESHOLD),
+    "a threshold, with .snakemake lost": Case(lose_records_and_change_a_threshold, *THRESHOLD),
+    "a stage's code": Case(edit(BEHAVIOUR_CODE, "np.abs(head_pose[:, 5])", "np.abs(head_pose[:, 5]) * 2"), *THRESHOLD),
+    "a module that a stage imports": Case(edit("src/impressions/features/motion.py", "= 0.07", "= 0.2"), *THRESHOLD),
+    "a rule": Case(
+        edit("workflow/rules/features.smk", BEHAVIOUR_COMMAND, BEHAVIOUR_COMMAND + "nice "),
+        *THRESHOLD[:2],
+    ),
+    "weights": Case(
+        other_vggish_weights,
+        {"fetch_weights"} | extracting("vggish", "r2plus1d") | CROSS_ATTENTION,
+        {"vggish": ALL, "r2plus1d": ALL},
+        {"cross_attention"},
+    ),
+    "a test label": Case(set_cell(4, "openness", 0.5), {"score"}),
+    "a training label": Case(
+        set_cell(0, "openness", 0.5), SPECTRAL | CROSS_ATTENTION | {"fit_baseline"}, RETRAINED, BOTH
+    ),
+    "a transcript": Case(
+        set_cell(0, "transcript", "Other words."),
+        extracting("transcript", "bert") | QC | CROSS_ATTENTION,
+        {"transcript": {"demo000"}, "bert": {"demo000"}},
+        {"cross_attention"},
+    ),
+    "every video touched": Case(touch_everything, FROM_VIDEOS),
+    "a video replaced": Case(
+        replace_video,
+        FROM_VIDEOS,
+        {stage: {"demo001"} for stage in RULES if stage not in ("transcript", "bert")} | RETRAINED,
+        BOTH,
+    ),
+    "a clip added": Case(
+        add_clip, EVERYTHING, {stage: {"new"} for stage in RULES} | dict.fromkeys(RETRAINED, ALL | {"new"}), BOTH
+    ),
+    "a clip removed": Case(
+        lambda work: work.edit_manifest(lambda rows: rows.pop(1)),
+        EVERYTHING,
+        dict.fromkeys(RETRAINED, ALL - {"demo001"}),
+        BOTH,
+    ),
+    "forced": Case(rules=THRESHOLD[0], computed=THRESHOLD[1], arguments=("--forcerun", "encode_behaviour")),
+    "an index deleted": Case(
+        lambda work: (work.results / "features/bert.h5").unlink(), {"index_features"} | CROSS_ATTENTION
+    ),
+    "a clip's file deleted": Case(
+        lambda work: (work.results / "features/behaviour/demo002.h5").unlink(), THRESHOLD[0], {"behaviour": {"demo002"}}
+    ),
+}
+# The rest take too long for CI. So does comparing each with a run from nothing.
+IN_CI = (
+    "a comment",
+    "a threshold, with .snakemake lost",
+    "a stage's code",
+    "a test label",
+    "a clip added",
+    "a clip's file deleted",
+)
+
+
+def stored(work):
+    return sorted(path.relative_to(work.results) for path in work.results.glob("features/*/*"))
+
+
+@pytest.mark.parametrize(
+    "name", [pytest.param(name, marks=[pytest.mark.acceptance] * (name not in IN_CI)) for name in CASES]
+)
+def test_exactly_the_consequences_run_again(name, work, finished, request):
+    case = CASES[name]
+    case.change(work.with_own_checkout())
+
+    outcome = work.run(*case.arguments)
+
+    assert (outcome.rules, outcome.computed, outcome.trained) == (case.rules, case.computed, case.trained)
+    assert not work.run("--dry-run").rules
+    if not case.trained and name != "a test label":
+        assert work.scores() == finished.scores()
+    elif name in ("a clip added", "a clip removed", "a video replaced", "a stage's code", "a training label"):
+        fresh = Work(work.folder / "fresh", work.config, work.checkout)
+        fresh.run()
+        assert (work.scores(), stored(work)) == (fresh.scores(), stored(fresh))
+
+
+def test_a_trial_on_other_data_neither_passes_as_current_nor_costs_the_features(work, finished):
+    original = work.config["data"]
+    (work.folder / "other").mkdir()
+    shutil.copy(work.folder / "videos/demo000.mp4", work.folder / "other/elsewhere.mp4")
+    work.configure(data=str(work.folder / "other"))
+    assert work.run(targets=["results/features/probe.h5"]).computed == {"probe": {"elsewhere"}}
+
+    shutil.rmtree(work.folder / ".snakemake")
+    work.configure(data=original)
+    outcome = work.run()
+
+    assert "probe_videos" in outcome.rules
+    assert not outcome.computed
+    assert work.scores() == finished.scores()
