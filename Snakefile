@@ -1,5 +1,6 @@
-"""From talking-head videos to apparent Big Five scores. The settings and their defaults are in config.yaml."""
+# From talking-head videos to apparent Big Five scores. The settings and their defaults are in config.yaml.
 
+import re
 import sys
 from pathlib import Path
 
@@ -25,8 +26,8 @@ shell.prefix(bridge.shell_prefix())
 
 wildcard_constraints:
     shard=r"\d+",
-    model=r"[\w.-]+",
-    owner=r"[\w.-]+",
+    model="|".join(map(re.escape, project.roster.known)),
+    owner=bridge.models_of("spectral"),
 
 
 rule all:

@@ -4,7 +4,7 @@
 # `demo`, a ChaLearn folder, a manifest CSV, or a folder of unlabelled videos.
 data: demo
 # Only the features that these read are computed. `mean` and `same_source` are always scored.
-models: [spectral, cross_attention]
+models: [spectral, cross_attention, fusion, ensemble]
 # `pretrained` or `untrained`, for R(2+1)D and VGGish. Unset: untrained on the demo, pretrained otherwise.
 weights:
 # Label columns. Unset: the Big Five.
@@ -32,6 +32,8 @@ sources:
   vggish: https://github.com/harritaylor/torchvggish/releases/download/v0.1/vggish-10086976.pth
   whisper: openai/whisper-base
   bert: google-bert/bert-base-uncased
+  image: facebook/dinov2-small
+  speech: openai/whisper-base
 # Where files from URLs are kept.
 weights_folder: ~/.cache/impressions
 
@@ -73,10 +75,19 @@ r2plus1d:
 transcript:
   language:  # for Whisper, such as `en`. Unset: detected.
 
+image:
+  pictures: 3  # aligned faces a clip, and as many whole frames
+  layers: [6, 9, 12]
+
+speech:
+  layers: [1, 3, 6]
+
 # Models
 
 spectral:
   segments:
+    network: c3d_transformer  # or c3d, or tpn
+    domain_specific: true
     frames: 30
     hop: 6
     window: 72  # the most segments that one heatmap takes
@@ -90,10 +101,14 @@ spectral:
     samples_per_clip: 2  # in an epoch
     pretraining: {optimiser: adamw, rate: 0.002, weight_decay: 0.01, batch: 8, epochs: 8, patience: 3, halve_after: 2}
     training: {optimiser: adamw, rate: 0.0005, weight_decay: 0.01, batch: 8, epochs: 20, patience: 6, halve_after: 3}
+  video_level: features  # the spectrum of the segments' `features` or `predictions`, or their `average`
   regressor:
     width: 32
     dropout: 0.2
     weigh_phase: true
+    multi_task: true
+    domain_specific: false
+    loss_weights: {prediction: 1, orthogonality: 0.000001, reconstruction: 0.05}
     training: {optimiser: adamw, rate: 0.001, weight_decay: 0.01, batch: 16, epochs: 200, patience: 30, halve_after: 10}
 
 cross_attention:
@@ -102,4 +117,84 @@ cross_attention:
   layers: 3
   dropout: 0.2
   window: 7  # the most chunks that the LSTMs take
+  behaviour: true
+  transcript: true
+  demographics: false
+  lstm: true
   training: {optimiser: adamw, rate: 0.0003, weight_decay: 0.01, batch: 8, epochs: 60, patience: 10, halve_after: 4}
+  fine_tuning: {optimiser: adam, rate: 0.00001, weight_decay: 0, batch: 8, epochs: 0, patience: 20, halve_after: 5}
+
+fusion:
+  views: [face, scene, voice, text, behaviour]
+  text_layer: 8
+  sharpness: [0.5, 3]  # a Gaussian kernel of each, for each view
+
+# More models to name in `models`. Each is like an earlier one, with some of its settings changed.
+variants:
+  face: {like: fusion, views: [face, scene]}
+  voice: {like: fusion, views: [voice]}
+  text: {like: fusion, views: [text]}
+
+  spectral_no_ds: {like: spectral, segments: {domain_specific: false}}
+  spectral_of_predictions: {like: spectral, video_level: predictions}
+  spectral_of_predictions_no_ds: {like: spectral_no_ds, video_level: predictions}
+  spectral_single_trait: {like: spectral, regressor: {multi_task: false}}
+  spectral_single_trait_no_ds: {like: spectral_no_ds, regressor: {multi_task: false}}
+  spectral_video_ds: {like: spectral, regressor: {domain_specific: true}}
+  c3d_transformer: {like: spectral_no_ds, video_level: average}
+  c3d_transformer_ds: {like: spectral, video_level: average}
+  tpn: {like: c3d_transformer, segments: {network: tpn}}
+  c3d: {like: c3d_transformer, segments: {network: c3d, frames: 15}}
+  c3d_ds: {like: c3d, segments: {domain_specific: true}}
+
+  cross_attention_no_behaviour: {like: cross_attention, behaviour: false}
+  cross_attention_no_transcript: {like: cross_attention, transcript: false}
+  cross_attention_no_behaviour_or_transcript: {like: cross_attention, behaviour: false, transcript: false}
+  cross_attention_no_lstm: {like: cross_attention, lstm: false}
+  cross_attention_demographics: {like: cross_attention, demographics: true}
+  cross_attention_no_demographics: {like: cross_attention, demographics: false}
+  cross_attention_fine_tuned: {like: cross_attention, fine_tuning: {epochs: 20}}
+
+# The rows of results/ablations.csv, with the mean ACC on ChaLearn's test set that each paper prints.
+ablations:
+  c3d: 0.8907
+  c3d_ds:
+  tpn: 0.8926
+  c3d_transformer: 0.9075
+  c3d_transformer_ds:
+  spectral_no_ds: 0.9120
+  spectral: 0.9163
+  spectral_of_predictions_no_ds:
+  spectral_of_predictions:
+  spectral_single_trait_no_ds:
+  spectral_single_trait:
+  spectral_video_ds:
+  cross_attention: 0.9263
+  cross_attention_demographics: 0.9263
+  cross_attention_fine_tuned: 0.9263
+  cross_attention_no_demographics: 0.9225
+  cross_attention_no_behaviour: 0.9095
+  cross_attention_no_transcript: 0.9006
+  cross_attention_no_behaviour_or_transcript: 0.8962
+  cross_attention_no_lstm: 0.8978
+
+# A preset changes the defaults above; your own settings change it in turn.
+presets:
+  demo:  # applies whenever `data` is the demo
+    image: {pictures: 1}
+    variants:
+      cross_attention_fine_tuned: {fine_tuning: {epochs: 1}}
+  paper:
+    r2plus1d: {context_side: 28}
+    spectral:
+      segments:
+        pretraining: {optimiser: adam, rate: 0.005, weight_decay: 0, batch: 3, halve_after: 1000}
+        training: {optimiser: adam, rate: 0.001, weight_decay: 0, batch: 3, halve_after: 1000}
+      regressor:
+        dropout: 0.5
+        weigh_phase: false
+        training: {optimiser: sgd, rate: 0.0005, weight_decay: 0, batch: 64, epochs: 2000, halve_after: 2000}
+    cross_attention:
+      demographics: true
+      training: {optimiser: adam, rate: 0.00001, weight_decay: 0, batch: 8, epochs: 200, patience: 20, halve_after: 5}
+      fine_tuning: {epochs: 20}

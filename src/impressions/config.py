@@ -1,8 +1,11 @@
 """The shape of config.yaml. The defaults are in that file alone."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal
 
 import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
@@ -10,6 +13,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from impressions.errors import UserError, unknown
 
 BASELINES = ("mean", "same_source")
+VIEW_STAGES = {"face": "image", "scene": "image", "voice": "speech", "text": "bert", "behaviour": "behaviour"}
 
 
 def _as_list(value: object) -> object:
@@ -21,6 +25,7 @@ def _as_seeds(value: object) -> object:
 
 
 Count = Annotated[int, Field(gt=0)]
+Index = Annotated[int, Field(ge=0)]
 Positive = Annotated[float, Field(gt=0)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Names = Annotated[list[str], BeforeValidator(_as_list)]
@@ -54,6 +59,8 @@ class Sources(Section):
     vggish: str
     whisper: str
     bert: str
+    image: str
+    speech: str
 
 
 class FaceSettings(Section):
@@ -105,12 +112,20 @@ class TranscriptSettings(Section):
     language: str | None
 
 
+class SpeechSettings(Section):
+    layers: Annotated[list[Index], Field(min_length=1)]
+
+
+class ImageSettings(SpeechSettings):
+    pictures: Count
+
+
 class Schedule(Section):
     optimiser: Literal["adamw", "adam", "sgd"]
     rate: Positive
     weight_decay: Annotated[float, Field(ge=0)]
     batch: Count
-    epochs: Annotated[int, Field(ge=0)]
+    epochs: Index
     patience: Count
     halve_after: Count
 
@@ -122,6 +137,8 @@ class LossWeights(Section):
 
 
 class SegmentSettings(Section):
+    network: Literal["c3d_transformer", "c3d", "tpn"]
+    domain_specific: bool
     frames: Count
     hop: Count
     window: Count
@@ -141,11 +158,15 @@ class RegressorSettings(Section):
     width: Count
     dropout: Share
     weigh_phase: bool
+    multi_task: bool
+    domain_specific: bool
+    loss_weights: LossWeights
     training: Schedule
 
 
 class SpectralSettings(Section):
     segments: SegmentSettings
+    video_level: Literal["features", "predictions", "average"]
     regressor: RegressorSettings
 
 
@@ -155,7 +176,18 @@ class CrossAttentionSettings(Section):
     layers: Count
     dropout: Share
     window: Count
+    behaviour: bool
+    transcript: bool
+    demographics: bool
+    lstm: bool
     training: Schedule
+    fine_tuning: Schedule
+
+
+class FusionSettings(Section):
+    views: Annotated[list[Literal["face", "scene", "voice", "text", "behaviour"]], Field(min_length=1)]
+    text_layer: Index
+    sharpness: Annotated[list[Positive], Field(min_length=1)]
 
 
 class Settings(Section):
@@ -179,16 +211,32 @@ class Settings(Section):
     behaviour: BehaviourSettings
     r2plus1d: R2Plus1DSettings
     transcript: TranscriptSettings
+    image: ImageSettings
+    speech: SpeechSettings
     spectral: SpectralSettings
     cross_attention: CrossAttentionSettings
+    fusion: FusionSettings
+    variants: dict[str, dict[str, Any]]
+    ablations: dict[str, float | None]
+    presets: dict[str, dict[str, Any]]
 
-    @model_validator(mode="after")
-    def _refuse_unknown_models(self) -> Self:
-        known = (*BASELINES, "spectral", "cross_attention")
-        for name in self.models:
-            if name not in known:
-                raise ValueError(unknown("model", name, known))
-        return self
+    @cached_property
+    def definitions(self) -> dict[str, tuple[str, Section]]:
+        """Every model that can be named, with its family and its settings."""
+        families = {"spectral": self.spectral, "cross_attention": self.cross_attention, "fusion": self.fusion}
+        known: dict[str, tuple[str, Section]] = dict.fromkeys(BASELINES, ("baselines", NoSettings()))
+        known |= {family: (family, settings) for family, settings in families.items()}
+        known["ensemble"] = ("ensemble", NoSettings())
+        for name, changes in self.variants.items():
+            if name in known or not re.fullmatch(r"\w+", name):
+                raise UserError(f"The variant '{name}' needs a name of its own, in letters, digits and underscores.")
+            if (like := str(changes.get("like"))) not in known:
+                raise UserError(f"Setting variants.{name}.like: {unknown('model', like, known)}")
+            family, base = known[like]
+            own = merged(base.model_dump(), {key: value for key, value in changes.items() if key != "like"})
+            with _explained("variants", name):
+                known[name] = (family, base.model_validate(own))
+        return known
 
     @property
     def untrained(self) -> bool:
@@ -210,16 +258,31 @@ def merged(base: Mapping[str, Any], changes: Mapping[str, Any]) -> dict[str, Any
 
 
 def load_settings(overrides: Mapping[str, Any]) -> Settings:
-    defaults = yaml.safe_load((workflow_folder() / "config.yaml").read_bytes())
+    """The defaults, then any preset, then the user's own."""
+    defaults = yaml.load(
+        (workflow_folder() / "config.yaml").read_bytes(), getattr(yaml, "CSafeLoader", yaml.SafeLoader)
+    )
+    asked = merged(defaults, overrides)
+    presets = asked["presets"]
+    for preset in filter(None, ["demo" if asked["data"] == "demo" else None, asked["preset"]]):
+        if str(preset) not in presets:
+            raise UserError(f"Settings: {unknown('preset', str(preset), presets)}")
+        defaults = merged(defaults, presets[preset])
+    with _explained():
+        settings = Settings.model_validate(merged(defaults, overrides))
+    for name in (*settings.models, *settings.ablations):
+        if name not in settings.definitions:
+            raise UserError(f"Settings: {unknown('model', name, settings.definitions)}")
+    return settings
+
+
+@contextmanager
+def _explained(*under: str) -> Iterator[None]:
     try:
-        return Settings.model_validate(merged(defaults, overrides))
+        yield
     except ValidationError as error:
-        raise UserError(_explain(error)) from None
-
-
-def _explain(error: ValidationError) -> str:
-    fault = error.errors()[0]
-    place = ".".join(part for part in map(str, fault["loc"]) if part.isidentifier())
-    if fault["type"] == "value_error":
-        return f"Settings{place and ', under ' + place}: {fault['ctx']['error']}"
-    return f"Setting {place} is {fault['input']!r}. {fault['msg']}."
+        fault = error.errors()[0]
+        place = ".".join(part for part in map(str, (*under, *fault["loc"])) if part.isidentifier())
+        if fault["type"] == "value_error":
+            raise UserError(f"Settings{place and ', under ' + place}: {fault['ctx']['error']}") from None
+        raise UserError(f"Setting {place} is {fault['input']!r}. {fault['msg']}.") from None

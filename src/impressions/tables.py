@@ -24,16 +24,17 @@ def _cell(value: object) -> object:
     return as_text(value) if isinstance(value, str) else value
 
 
-def csv_text(rows: Sequence[Row]) -> str:
-    columns = list(dict.fromkeys(name for row in rows for name in row))
+def csv_text(rows: Sequence[Row], header: Sequence[str] = ()) -> str:
+    columns = list(dict.fromkeys(name for row in rows for name in row)) or header
     writer = csv.writer(text := io.StringIO(), lineterminator="\n")
     writer.writerow(map(_cell, columns))
     writer.writerows([_cell(row.get(name)) for name in columns] for row in rows)
     return text.getvalue()
 
 
-def write_csv(path: Path, rows: Sequence[Row]) -> None:
-    write_text(path, csv_text(rows))
+def write_csv(path: Path, rows: Sequence[Row], header: Sequence[str] = ()) -> None:
+    """`header` is for a table that turns out to have no rows."""
+    write_text(path, csv_text(rows, header))
 
 
 def read_csv(path: Path) -> list[dict[str, str]]:

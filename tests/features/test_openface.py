@@ -63,16 +63,23 @@ def test_the_fit_finds_a_planted_signal_and_no_other(linked, lowest, highest):
     assert (ours[:, :4] >= 1.2).mean() == pytest.approx((truth[:, :4] >= 1.2).mean(), rel=0.3)
 
 
-def test_head_pose_follows_openface_on_a_real_clip(real_data, settings):
-    """The speaker turns right away, in front of a building that the mesh will take for a face."""
-    ours = face.extract(Inputs({"video": real_data / "sample/videos/9hqH1PJ6cG8.001.mp4"}), settings.face)
-    theirs = read_openface(real_data / "sample/openface/9hqH1PJ6cG8.001.csv", len(ours["time"]))
-    both = ours["found"] & ~np.isnan(theirs["head_pose"][:, 0])
-    pose, expected = ours["head_pose"][both], theirs["head_pose"][both]
+def both_head_poses(clip, real_data, settings):
+    ours = face.extract(Inputs({"video": real_data / f"sample/videos/{clip}.mp4"}), settings.face)
+    theirs = read_openface(real_data / f"sample/openface/{clip}.csv", len(ours["time"]))["head_pose"]
+    both = ours["found"] & ~np.isnan(theirs[:, 0])
     assert both.mean() > 0.9
-    assert all(np.corrcoef(pose[:, axis], expected[:, axis])[0, 1] > 0.5 for axis in range(6))
-    assert np.abs(pose[:, 0] - expected[:, 0]).max() < 10
-    assert np.median(pose[:, 2] / expected[:, 2]) == pytest.approx(1, abs=0.1)
+    return ours["head_pose"][both], theirs[both]
+
+
+def test_head_pose_has_openfaces_signs_and_scale(real_data, settings):
+    ours, theirs = both_head_poses("Tr3A7WODEuM.001", real_data, settings)
+    assert all(np.corrcoef(ours[:, axis], theirs[:, axis])[0, 1] > 0.8 for axis in range(6))
+    assert np.median(ours[:, 2] / theirs[:, 2]) == pytest.approx(1, abs=0.1)
+
+
+def test_a_building_is_not_taken_for_the_speaker_who_turns_away(real_data, settings):
+    ours, theirs = both_head_poses("9hqH1PJ6cG8.001", real_data, settings)
+    assert np.abs(ours[:, 0] - theirs[:, 0]).max() < 10
 
 
 def test_the_shipped_coefficients_state_their_terms():

@@ -45,7 +45,7 @@ def test_attention_equals_torchs():
 
 
 def test_keys_are_one_layer_over_the_broadcast_concatenation():
-    memory = Memory(128)
+    memory = Memory(128, behaviour=True)
     context, position = torch.randn(2, 16, 49, 128), torch.randn(16, 49, 20)
     behaviour, audio = torch.randn(2, 16, 26), torch.randn(2, 100)
     parts = (context, position[None], behaviour[:, :, None], audio[:, None, None])

@@ -65,7 +65,7 @@ def test_convolving_once_equals_convolving_each_segment(settings):
 def test_the_regressors_loss_is_equations_5_and_6(settings):
     network = Regressor(settings.spectral.regressor, 64, 5).eval()
     batch = {"heatmap": torch.rand(4, 2, 64, 32), "labels": torch.rand(4, 5)}
-    single, multi = network.both_scores(batch["heatmap"])
+    (single, multi), _ = network.all_scores(batch["heatmap"])
     expected = sum(
         (scores[n, i] - batch["labels"][n, i]) ** 2 for scores in (single, multi) for n in range(4) for i in range(5)
     )
@@ -74,6 +74,6 @@ def test_the_regressors_loss_is_equations_5_and_6(settings):
 
 def test_each_single_trait_branch_has_its_own_weights(settings):
     network = Regressor(settings.spectral.regressor, 64, 5).eval()
-    network.both_scores(torch.rand(4, 2, 64, 32))[0][:, 2].sum().backward()
+    network.all_scores(torch.rand(4, 2, 64, 32))[0][0][:, 2].sum().backward()
     for weight in network.branches.parameters():
         assert weight.grad.reshape(5, -1).any(dim=1).tolist() == [False, False, True, False, False]

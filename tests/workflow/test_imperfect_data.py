@@ -112,7 +112,7 @@ def test_chalearns_download_is_unpacked_and_scored(finished, tmp_path):
 
     aside.rename(data / "train-1.zip")
     (data / "test-1e.zip").rename(tmp_path / "test-1e.zip")
-    (work.results / "videos/bbbbbbbbbbb.003.mp4").unlink()
+    (work.results / "videos/ccccccccccc.002.mp4").unlink()
     work.run("--config", "missing=skip", **KEYS)
     assert {row["split"] for row in read_rows(work.results / "acc.csv")} == {"validation"}
 

@@ -28,7 +28,7 @@ else:
         input:
             unpack(bridge.inputs(feature_jobs.unpack)),
         output:
-            touch(paths.unpacked("{archive}")),
+            paths.unpacked("{archive}"),
         log:
             "logs/unpack_archive/{archive}.log",
         benchmark:

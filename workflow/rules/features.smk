@@ -1,4 +1,4 @@
-"""The label-free stages. A job is one stage on one shard of clips. Long chains have the higher priority."""
+# The label-free stages. A job is one stage on one shard of clips. Long chains have the higher priority.
 
 
 rule features:
@@ -154,6 +154,44 @@ rule extract_bert:
         ENVIRONMENT
     resources:
         **needs.stage("bert"),
+    shell:
+        "python -m impressions.job {input.plan} 2> {log}"
+
+
+rule encode_images:
+    """A frozen vision encoder on a few faces and whole frames."""
+    input:
+        unpack(bridge.inputs(feature_jobs.extract, "image")),
+    output:
+        touch(paths.shard("image", "{shard}")),
+    log:
+        "logs/encode_images/{shard}.log",
+    benchmark:
+        "results/benchmarks/encode_images/{shard}.tsv"
+    priority: 5
+    conda:
+        ENVIRONMENT
+    resources:
+        **needs.stage("image"),
+    shell:
+        "python -m impressions.job {input.plan} 2> {log}"
+
+
+rule encode_speech:
+    """A frozen speech encoder on the sound."""
+    input:
+        unpack(bridge.inputs(feature_jobs.extract, "speech")),
+    output:
+        touch(paths.shard("speech", "{shard}")),
+    log:
+        "logs/encode_speech/{shard}.log",
+    benchmark:
+        "results/benchmarks/encode_speech/{shard}.tsv"
+    priority: 5
+    conda:
+        ENVIRONMENT
+    resources:
+        **needs.stage("speech"),
     shell:
         "python -m impressions.job {input.plan} 2> {log}"
 

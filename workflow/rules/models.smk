@@ -1,4 +1,4 @@
-"""Training and prediction."""
+# Training and prediction.
 
 
 rule train_segment_network:
@@ -59,6 +59,23 @@ rule make_heatmaps:
         "python -m impressions.job {input.plan} 2> {log}"
 
 
+rule index_variant_features:
+    """A variant with a segment network of its own keeps these files in its folder."""
+    input:
+        unpack(bridge.inputs(feature_jobs.index)),
+    output:
+        "results/models/{owner}/features/{stage}.h5",
+    log:
+        "logs/index_variant_features/{owner}/{stage}.log",
+    wildcard_constraints:
+        stage="segments|spectral",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    shell:
+        "python -m impressions.job {input.plan} 2> {log}"
+
+
 rule train_regressor:
     """The spectral model's multi-task regressor."""
     input:
@@ -96,6 +113,44 @@ rule train_cross_attention:
     threads: needs.training_threads
     resources:
         **needs.training(seconds=3),
+    shell:
+        "python -m impressions.job {input.plan} 2> {log}"
+
+
+rule fit_kernels:
+    """The fusion model, and its variants of one modality."""
+    input:
+        unpack(bridge.inputs(model_jobs.train)),
+    output:
+        paths.card("{model}"),
+    log:
+        "logs/fit_kernels/{model}.log",
+    benchmark:
+        "results/benchmarks/fit_kernels/{model}.tsv"
+    wildcard_constraints:
+        model=bridge.models_of("fusion"),
+    conda:
+        ENVIRONMENT
+    threads: needs.training_threads
+    resources:
+        **needs.training(seconds=0.05),
+    shell:
+        "python -m impressions.job {input.plan} 2> {log}"
+
+
+rule fit_ensemble:
+    """Mix the other models by their validation predictions."""
+    input:
+        unpack(bridge.inputs(model_jobs.train)),
+    output:
+        paths.card("{model}"),
+    log:
+        "logs/fit_ensemble/{model}.log",
+    wildcard_constraints:
+        model=bridge.models_of("ensemble"),
+    localrule: True
+    conda:
+        ENVIRONMENT
     shell:
         "python -m impressions.job {input.plan} 2> {log}"
 

@@ -1,4 +1,4 @@
-"""Data quality and scores."""
+# Data quality and scores.
 
 
 rule describe_clips:
@@ -38,10 +38,24 @@ rule score:
     input:
         unpack(bridge.inputs(model_jobs.score)),
     output:
-        paths.ACC,
-        paths.METRICS,
+        **paths.SCORES,
     log:
         "logs/score.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    shell:
+        "python -m impressions.job {input.plan} 2> {log}"
+
+
+rule compare_with_papers:
+    """Train every row of both papers, and set the published figure beside ours."""
+    input:
+        unpack(bridge.inputs(model_jobs.compare_with_papers)),
+    output:
+        paths.ABLATIONS,
+    log:
+        "logs/compare_with_papers.log",
     localrule: True
     conda:
         ENVIRONMENT

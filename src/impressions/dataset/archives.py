@@ -1,5 +1,6 @@
 """Nested and encrypted zips, as ChaLearn is handed out."""
 
+import json
 import os
 import shutil
 import tempfile
@@ -11,7 +12,7 @@ from typing import IO
 
 from impressions.dataset.clips import is_hidden
 from impressions.errors import UserError
-from impressions.files import atomic
+from impressions.files import atomic, write_text
 from impressions.progress import say
 
 KEYS_VARIABLE = "IMPRESSIONS_ARCHIVE_KEYS"
@@ -103,16 +104,16 @@ def _decrypted(file: IO[bytes], info: zipfile.ZipInfo, key: str) -> Iterator[byt
     yield from blocks
 
 
-def unpack(archive: Path, folder: Path, progress: Path) -> None:
-    """Put the archive's clips in `folder`. What an interrupted attempt finished is marked in `progress`."""
+def unpack(archive: Path, folder: Path, progress: Path, output: Path) -> None:
+    """Put the archive's clips in `folder` and list them in `output`. What is finished is marked in `progress`."""
     folder.mkdir(parents=True, exist_ok=True)
     progress.mkdir(parents=True, exist_ok=True)
-    count = 0
     for name, extract in members(archive, folder, progress):
         if name.lower().endswith(".mp4") and not (progress / name).exists():
             with atomic(folder / name, progress) as scratch, scratch.open("wb") as file:
                 extract(file)
             (progress / name).touch()
-            count += 1
+    names = sorted(mark.name for mark in progress.glob("*.[mM][pP]4"))
+    write_text(output, json.dumps(names))
     shutil.rmtree(progress)
-    say(f"{archive.name}: unpacked {count} clips")
+    say(f"{archive.name}: unpacked {len(names)} clips")

@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from impressions.config import Settings
@@ -64,8 +64,8 @@ def unlabelled(folder: Path, files: Sequence[Path]) -> list[Clip]:
     return [Clip(name, str(path), source=name) for name, path in (videos | stills).items()]
 
 
-def missing_videos(clips: Sequence[Clip], policy: str) -> list[str]:
-    absent = [clip for clip in clips if clip.video and not os.path.isfile(clip.video)]  # noqa: PTH113
+def missing_videos(clips: Sequence[Clip], policy: str, exists: Callable[[str], bool] = os.path.isfile) -> list[str]:
+    absent = [clip for clip in clips if clip.video and not exists(clip.video)]
     if absent and (policy == "stop" or len(absent) == len(clips)):
         raise UserError(
             f"{len(absent)} of {len(clips)} videos are missing: {first_few([str(clip.video) for clip in absent])}"
@@ -74,6 +74,8 @@ def missing_videos(clips: Sequence[Clip], policy: str) -> list[str]:
     return [clip.id for clip in absent]
 
 
-def check_unpacked(clips: list[Clip], policy: str, output: Path) -> None:
-    """List the clips that no archive held, for every later job to leave out."""
-    write_text(output, json.dumps(missing_videos(clips, policy)))
+def check_unpacked(clips: list[Clip], policy: str, listings: list[Path], output: Path) -> None:
+    """List the clips that neither the user's folder nor an archive holds, for every later job to leave out."""
+    held = {name for listing in listings for name in json.loads(listing.read_bytes())}
+    absent = missing_videos(clips, policy, lambda video: Path(video).is_absolute() or Path(video).name in held)
+    write_text(output, json.dumps(absent))

@@ -48,3 +48,9 @@ def resampled_means(values: np.ndarray, sources: Sequence[str]) -> np.ndarray:
 def interval(means: np.ndarray) -> tuple[float, float]:
     low, high = np.percentile(means, [2.5, 97.5])
     return float(low), float(high)
+
+
+def p_value(differences: np.ndarray) -> float:
+    """Two-sided, from resampled mean differences: how often they fall on the other side of zero."""
+    rarer = min((differences <= 0).sum(), (differences >= 0).sum())
+    return min(1.0, 2 * float(rarer + 1) / (len(differences) + 1))

@@ -10,6 +10,7 @@ RIGHT_EYE, LEFT_EYE = 33, 263  # outer corners, in MediaPipe's mesh
 # Eye corners, the bridge of the nose and the cheekbones: expressions barely move them.
 RIGID = [33, 133, 362, 263, 168, 6, 197, 195, 116, 345, 123, 352]
 CROP_EYE_SPANS = 2.0
+PORTRAIT_PIXELS, PORTRAIT_WIDENING = 224, 1.5
 SCENE_PIXELS = (320, 560)  # least and most, along the longer side
 SCENE_FACE_PIXELS = 80
 
@@ -52,6 +53,13 @@ def face_square(mesh: np.ndarray) -> Square:
 def aligned_face(rgb: np.ndarray, mesh: np.ndarray, pixels: int) -> np.ndarray:
     # Cut at twice the size and average, or fine detail would alias into flicker.
     return cv2.resize(cut(rgb, face_square(mesh), 2 * pixels), (pixels, pixels), interpolation=cv2.INTER_AREA)
+
+
+def portrait(rgb: np.ndarray, mesh: np.ndarray) -> np.ndarray:
+    """Aligned like the crops, but larger, and wide enough for the hair: first impressions rest on that too."""
+    square = face_square(mesh)
+    wide = cut(rgb, square._replace(side=PORTRAIT_WIDENING * square.side), 2 * PORTRAIT_PIXELS, cv2.BORDER_REPLICATE)
+    return cv2.resize(wide, (PORTRAIT_PIXELS, PORTRAIT_PIXELS), interpolation=cv2.INTER_AREA)
 
 
 def shrunk(rgb: np.ndarray, width: int, height: int) -> np.ndarray:

@@ -12,6 +12,7 @@ from torch import Tensor
 
 from impressions import hardware
 from impressions.config import NoSettings
+from impressions.features.encoders import read_encoder, read_part
 from impressions.features.inputs import Inputs
 from impressions.hardware import formats
 from impressions.layout import Arrays, Field
@@ -26,16 +27,13 @@ NOTE = re.compile(r"\[[^\[\]]*\]")
 
 
 def read_network(weights: Path, dtype: torch.dtype) -> tuple[Any, Any]:
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    tokenizer = transformers.AutoTokenizer.from_pretrained(weights, local_files_only=True)
-    return tokenizer, transformers.AutoModel.from_pretrained(weights, local_files_only=True, dtype=dtype)
+    return read_part(transformers.AutoTokenizer, weights), read_encoder(weights, dtype)
 
 
 @cache
 def load(weights: Path, device: str, format_: str) -> tuple[Any, Any]:
     tokenizer, network = read_network(weights, hardware.DTYPES[format_])
-    return tokenizer, network.to(hardware.choose_device(device)).eval()
+    return tokenizer, network.to(hardware.choose_device(device))
 
 
 def spoken(text: str) -> str:

@@ -1,5 +1,6 @@
 """The speaker's face in every frame, and the crops that the networks read. The video is decoded once for all."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 
 import cv2
@@ -7,7 +8,7 @@ import numpy as np
 
 from impressions.config import FaceSettings
 from impressions.features import action_units, head_pose
-from impressions.features.alignment import aligned_face, scene, shrunk
+from impressions.features.alignment import aligned_face, portrait, scene, shrunk
 from impressions.features.inputs import Inputs
 from impressions.features.tracking import Track, Tracker
 from impressions.layout import Arrays, Field
@@ -23,12 +24,14 @@ LAYOUT = {
     "crops": Field(("tick",), "JPEG, 112x112, at 30 Hz; where not found, the nearest face"),
     "crop_found": Field(("tick",), "boolean"),
     "context": Field(("tick",), "JPEG of the whole frame, 112x112, at 15 Hz"),
+    "portraits": Field(("portrait",), "JPEG of the aligned head, 224x224, about every 2 s"),
     "scenes": Field(("scene",), "JPEG of the whole frame, in its own shape, at 5 Hz"),
     "scene_time": Field(("scene",), "s"),
     "bystanders": Field(("sighting", "property"), "s and frame widths", ("time", "x", "y", "side")),
     "damage": Field((), "text; empty for a sound file"),
 }
 SCENE_QUALITY = 75
+PORTRAIT_HZ = 0.5
 
 
 @dataclass
@@ -38,6 +41,7 @@ class Footage:
     found: np.ndarray
     meshes: np.ndarray  # of the frames where found, as are the crops
     crops: np.ndarray
+    portraits: np.ndarray
     context: dict[float, np.ndarray]  # by time, as are the scenes
     scenes: dict[float, np.ndarray]
     bystanders: np.ndarray
@@ -45,18 +49,21 @@ class Footage:
 
 def watch(video: Video, quality: int) -> Footage:
     cv2.setNumThreads(1)
-    for_context, for_scene = (Sampler(rate, video.frame_rate) for rate in (GRID_HZ / CHUNK_STRIDE, SCENE_HZ))
+    rates = (GRID_HZ / CHUNK_STRIDE, SCENE_HZ, PORTRAIT_HZ)
+    for_context, for_scene, for_portrait = (Sampler(rate, video.frame_rate) for rate in rates)
     tracker = Tracker()
     times, size = [], (0, 0)
-    crops: dict[Track, list[np.ndarray]] = {}
+    crops: dict[Track, list[np.ndarray]] = defaultdict(list)
+    portraits: dict[Track, list[np.ndarray]] = defaultdict(list)
     context, scenes = {}, {}
     for frame in video.frames():
         times.append(frame.time)
         size = frame.rgb.shape[1], frame.rgb.shape[0]
+        portrait_due = for_portrait.due(frame.time)
         for track in (tracks := tracker.update(frame.time, frame.rgb)):
-            crops.setdefault(track, []).append(
-                jpeg.encode(aligned_face(frame.rgb, track.meshes[-1], jpeg.SIDE), quality)
-            )
+            crops[track].append(jpeg.encode(aligned_face(frame.rgb, track.meshes[-1], jpeg.SIDE), quality))
+            if portrait_due or track not in portraits:
+                portraits[track].append(jpeg.encode(portrait(frame.rgb, track.meshes[-1]), quality))
         if for_context.due(frame.time):
             context[frame.time] = jpeg.encode(shrunk(frame.rgb, jpeg.SIDE, jpeg.SIDE), quality)
         if for_scene.due(frame.time):
@@ -72,6 +79,7 @@ def watch(video: Video, quality: int) -> Footage:
         found=found,
         meshes=np.array([mesh for track in speaker for mesh in track.meshes]),
         crops=jpeg.pack([crop for track in speaker for crop in crops[track]]),
+        portraits=jpeg.pack([image for track in speaker for image in portraits[track]]),
         context=context,
         scenes=scenes,
         bystanders=np.array(others).reshape(-1, 4),
@@ -101,6 +109,7 @@ def extract(inputs: Inputs, settings: FaceSettings) -> Arrays:
         "crops": crops,
         "crop_found": found[nearest(time, ticks)],
         "context": jpeg.pack(list(footage.context.values()))[context_rows],
+        "portraits": footage.portraits,
         "scenes": jpeg.pack(list(footage.scenes.values())),
         "scene_time": np.array(list(footage.scenes)),
         "bystanders": footage.bystanders,

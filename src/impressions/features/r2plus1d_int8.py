@@ -101,7 +101,8 @@ class Int8R2Plus1D:
         self.blocks: list[tuple[list[Quantised], Quantised | None]] = []
         self.made = self.stem[-1].made
         for block in cast(Sequence[Block], network.blocks):
-            shortcut = block.shortcut and Quantised(block.shortcut, self.made, coding(block.shortcut, zero=SIGNED_ZERO))
+            side = block.shortcut
+            shortcut = Quantised(side, self.made, coding(side, zero=SIGNED_ZERO)) if side else None
             self.blocks.append((chain(self.made, block.path, block), shortcut))
             self.made = coding(block)
 

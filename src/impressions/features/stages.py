@@ -44,6 +44,10 @@ STAGES = {
     "vggish": Stage("features.vggish", 0.15, 3, video=True, fast_formats=True),
     "transcript": Stage("features.transcript", 0.01, 1, config.TranscriptSettings),
     "bert": Stage("features.bert", 0.05, 5, reads={"transcript": ("text",)}, fast_formats=True),
+    "image": Stage(
+        "features.image", 0.4, 5, config.ImageSettings, reads={"face": ("portraits", "scenes")}, fast_formats=True
+    ),
+    "speech": Stage("features.speech", 0.4, 5, config.SpeechSettings, video=True, fast_formats=True),
     "segments": Stage("models.segments", 0.15, 3, reads={"face": ("crops", "crop_found")}),
     "spectral": Stage(
         "models.spectrum", 0.01, 1, reads={"segments": ("embedding", "prediction", "observed", "rate", "window")}

@@ -13,6 +13,7 @@ from impressions.features.alignment import LEFT_EYE, RIGHT_EYE, Square, cut, eye
 SEARCH_SECONDS = 0.5  # between looks for new faces, while all is well
 EAGER_SECONDS = 0.5  # of looking in every frame, after a face is lost
 MOST_FACES = 3
+FEWEST_FRAMES = 5
 SMALLEST_RIVAL = 0.6  # of the largest face; smaller ones are noted but not followed
 MARGIN = 1.5  # the mesh model expects this much room around a face
 STEEPEST = math.radians(70)  # the mesh can cling to scenery, and then it spins
@@ -99,7 +100,7 @@ class Tracker:
                 taken.update(track.frames)
             else:
                 elsewhere.append(track.place())
-        return [track for track in chosen if not _is_bystander(track.place(), seat, elsewhere)]
+        return [track for track in chosen if track.place().holds(seat) or not _is_doubtful(track, elsewhere)]
 
     def others(self, speaker: list[Track]) -> list[tuple[int, Square]]:
         """Each frame and place in which another face was seen."""
@@ -107,9 +108,10 @@ class Tracker:
         return self.passed_over + [pair for track in rest for pair in zip(track.frames, track.squares, strict=True)]
 
 
-def _is_bystander(place: Square, speaker: Square, elsewhere: list[Square]) -> bool:
-    """A face seen alone is still not the speaker if it is where, and as large as, another face was seen."""
-    return not place.holds(speaker) and any(
+def _is_doubtful(track: Track, elsewhere: list[Square]) -> bool:
+    """A face seen alone is still not the speaker if it is a flicker, or like another face in place and size."""
+    place = track.place()
+    return len(track.frames) < FEWEST_FRAMES or any(
         place.holds(other) and SMALLEST_RIVAL < place.side / other.side < 1 / SMALLEST_RIVAL for other in elsewhere
     )
 

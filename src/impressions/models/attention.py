@@ -19,7 +19,8 @@ POSITION_WIDTH = 10
 class Sizes(NamedTuple):
     targets: int
     context_side: int
-    text_channels: int
+    text_channels: int  # 0 without the transcript
+    demographics: int = 0
 
 
 class FaceQuery(nn.Module):
@@ -86,14 +87,16 @@ class Memory(nn.Module):
     Each part goes through its own columns of that layer before it is broadcast, which gives the same for less.
     """
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, behaviour: bool) -> None:
         super().__init__()
-        self.parts = (MAP_CHANNELS, 2 * POSITION_WIDTH, BEHAVIOUR_CHANNELS, AUDIO_WIDTH)
+        self.parts = (MAP_CHANNELS, 2 * POSITION_WIDTH, BEHAVIOUR_CHANNELS * behaviour, AUDIO_WIDTH)
         self.layer = nn.Linear(sum(self.parts), width)
 
-    def forward(self, context: Tensor, position: Tensor, behaviour: Tensor, audio: Tensor) -> Tensor:
+    def forward(self, context: Tensor, position: Tensor, behaviour: Tensor | None, audio: Tensor) -> Tensor:
         of_context, of_position, of_behaviour, of_audio = self.layer.weight.split(self.parts, dim=1)
-        by_step = functional.linear(behaviour, of_behaviour, self.layer.bias) + (audio @ of_audio.T)[:, None]
+        by_step = functional.linear(audio, of_audio, self.layer.bias)[:, None]
+        if behaviour is not None:
+            by_step = by_step + behaviour @ of_behaviour.T
         return (context @ of_context.T + position @ of_position.T + by_step[:, :, None]).relu().flatten(1, 2)
 
 
@@ -102,16 +105,16 @@ class CrossAttention(Network):
         super().__init__(sizes.targets)
         self.settings, width = settings, settings.width
         channels = {"face": MAP_CHANNELS, "context": MAP_CHANNELS, "audio": AUDIO_CHANNELS, "text": sizes.text_channels}
-        self.scales = nn.ModuleDict({name: Scale(count) for name, count in channels.items()})
+        self.scales = nn.ModuleDict({name: Scale(count) for name, count in channels.items() if count})
         self.face = FaceQuery(width, settings.dropout)
-        self.query = dense(width, width, activate_last=True)
+        self.query = dense(width + sizes.demographics, width, activate_last=True)
         self.position = Position(sizes.context_side)
         self.audio = nn.Linear(AUDIO_PATCHES * AUDIO_CHANNELS, AUDIO_WIDTH)
-        self.keys, self.values = Memory(width), Memory(width)
+        self.keys, self.values = Memory(width, settings.behaviour), Memory(width, settings.behaviour)
         self.layers = nn.ModuleList(
             AttentionLayer(width, settings.heads, settings.dropout) for _ in range(settings.layers)
         )
-        self.lstm = nn.LSTM(width, width, num_layers=2, batch_first=True)
+        self.lstm = nn.LSTM(width, width, num_layers=2, batch_first=True) if settings.lstm else None
         self.head = dense(width + sizes.text_channels, width, sizes.targets, dropout=settings.dropout)
 
     def standard(self, name: str, batch: Batch) -> Tensor:
@@ -120,9 +123,13 @@ class CrossAttention(Network):
         return values * present.reshape(*present.shape, *[1] * (values.ndim - present.ndim))
 
     def chunk_summaries(self, batch: Batch) -> Tensor:
-        query = self.query(self.face(self.standard("face", batch)))
+        query = self.face(self.standard("face", batch))
+        if self.settings.demographics:
+            query = torch.cat([query.float(), batch["demographics"].repeat_interleave(batch["chunks"], dim=0)], dim=-1)
+        query = self.query(query)
+        behaviour = batch["behaviour"] if self.settings.behaviour else None
         audio = self.audio(self.standard("audio", batch).flatten(1))
-        parts = (self.standard("context", batch).flatten(2, 3), self.position(), batch["behaviour"], audio)
+        parts = (self.standard("context", batch).flatten(2, 3), self.position(), behaviour, audio)
         keys, values = self.keys(*parts), self.values(*parts)
         for layer in self.layers:
             query = layer(query, keys, values)
@@ -130,11 +137,18 @@ class CrossAttention(Network):
 
     def forward(self, batch: Batch) -> Tensor:
         """The examples' chunks come one after another, and `chunks` says how many each has."""
-        sequences = self.chunk_summaries(batch).float().split(batch["chunks"].tolist())
-        with torch.autocast(batch["text"].device.type, enabled=False):
-            # The state after an example's own last chunk has seen none of the padding that follows it.
-            states, _ = self.lstm(nn.utils.rnn.pad_sequence(list(sequences), batch_first=True))
-            video = states[torch.arange(len(states)), batch["chunks"] - 1]
-            # Scaled to unit length, or the head memorises the transcripts before the video path has learned anything.
-            text = self.standard("text", batch) / math.sqrt(batch["text"].shape[-1])
-            return self.label_scale.restore(self.head(torch.cat([video, text], dim=-1)))
+        video, counts = self.chunk_summaries(batch).float(), batch["chunks"].tolist()
+        with torch.autocast(video.device.type, enabled=False):
+            if self.lstm is not None:
+                # The state after an example's own last chunk has seen none of the padding that follows it.
+                states, _ = self.lstm(nn.utils.rnn.pad_sequence(list(video.split(counts)), batch_first=True))
+                video = states[torch.arange(len(states)), batch["chunks"] - 1]
+            if self.settings.transcript:
+                # At unit length, or the head memorises the transcripts before the video path has learned anything.
+                text = self.standard("text", batch) / math.sqrt(batch["text"].shape[-1])
+                text = text.repeat_interleave(batch["chunks"], dim=0) if self.lstm is None else text
+                video = torch.cat([video, text], dim=-1)
+            scores = self.label_scale.restore(self.head(video))
+            if self.lstm is None:
+                scores = torch.stack([chunks.quantile(0.5, dim=0) for chunks in scores.split(counts)])
+            return scores

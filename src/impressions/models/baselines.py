@@ -22,5 +22,5 @@ def train(lesson: Lesson, card: Card, folder: Path) -> None:
     }
 
 
-def predictor(card: Card, folder: Path, device: str) -> Callable[[Clip, store.Folders], np.ndarray]:
-    return lambda clip, _: np.array(card.fitted["sources"].get(clip.source, card.fitted["mean"]))
+def predictor(card: Card, folder: Path, device: str) -> Callable[[list[Clip], store.Folders], np.ndarray]:
+    return lambda clips, _: np.array([card.fitted["sources"].get(clip.source, card.fitted["mean"]) for clip in clips])

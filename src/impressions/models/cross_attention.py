@@ -1,7 +1,10 @@
 """The `cross_attention` model: feeds the network from stored features."""
 
 from collections.abc import Callable
+from contextlib import nullcontext
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,6 +14,7 @@ from impressions.config import CrossAttentionSettings
 from impressions.dataset.clips import Clip
 from impressions.layout import Arrays
 from impressions.models.attention import BEHAVIOUR_CHANNELS, STEPS, CrossAttention, Sizes
+from impressions.models.demographics import Encoding
 from impressions.models.folder import ARRAYS, Card
 from impressions.models.lesson import Lesson
 from impressions.models.network import Batch, Scale, moved, restored, save_network
@@ -34,27 +38,50 @@ def behaviour_steps(behaviour: Arrays, starts: np.ndarray) -> np.ndarray:
     return frames[nearest(behaviour["time"], times)].reshape(-1, STEPS, per_step, BEHAVIOUR_CHANNELS).mean(axis=2)
 
 
-def read_window(clip: Clip, rows: slice, folders: store.Folders) -> Batch:
-    maps = store.read(folders["r2plus1d"], clip.id, "time", "face", "context", "face_share", rows=rows)
-    audio = store.read(folders["vggish"], clip.id, "embedding", "present", rows=rows)
-    behaviour = store.read(folders["behaviour"], clip.id, "time", "confidence", "observed")
-    text = store.read(folders["bert"], clip.id, "embedding", "present")
-    by_chunk = {
-        "face": maps["face"],
-        "face_present": maps["face_share"] > 0,
-        "context": maps["context"],
-        "context_present": np.ones(len(maps["time"]), bool),
-        "behaviour": behaviour_steps(behaviour, maps["time"]),
-        "audio": audio["embedding"],
-        "audio_present": audio["present"],
-    }
-    # A clip with no picture is one blank chunk, with its sound and words.
-    count = max(1, len(maps["time"]))
-    arrays = {name: _resized(values, count) for name, values in by_chunk.items()}
-    arrays |= {"chunks": np.array([count]), "text": text["embedding"][None], "text_present": text["present"][None]}
-    if clip.labels:
-        arrays["labels"] = np.array([clip.labels], np.float32)
-    return {name: torch.from_numpy(values) for name, values in arrays.items()}
+@dataclass(frozen=True)
+class Reader:
+    settings: CrossAttentionSettings
+    folders: store.Folders
+    demographics: Encoding
+    raw: bool = False  # whether the backbones' own inputs are wanted too
+
+    def window(self, clip: Clip, rows: slice) -> Batch:
+        maps = store.read(self.folders["r2plus1d"], clip.id, "time", "face", "context", "face_share", rows=rows)
+        audio = store.read(self.folders["vggish"], clip.id, "embedding", "present", rows=rows)
+        count = max(1, len(maps["time"]))  # a clip with no picture is one blank chunk, with its words
+        arrays = {"chunks": np.array([count]), "demographics": self.demographics(clip)[None]}
+        by_chunk = {
+            "face": maps["face"],
+            "face_present": maps["face_share"] > 0,
+            "context": maps["context"],
+            "context_present": np.ones(len(maps["time"]), bool),
+            "audio": audio["embedding"],
+            "audio_present": audio["present"],
+        }
+        if self.settings.behaviour:
+            behaviour = store.read(self.folders["behaviour"], clip.id, "time", "confidence", "observed")
+            by_chunk["behaviour"] = behaviour_steps(behaviour, maps["time"])
+        if self.settings.transcript:
+            text = store.read(self.folders["bert"], clip.id, "embedding", "present")
+            arrays |= {"text": text["embedding"][None], "text_present": text["present"][None]}
+        if self.raw:
+            by_chunk |= _unfrozen().raw_chunks(clip, rows, self.folders)
+            arrays |= _unfrozen().raw_words(clip, self.folders) if self.settings.transcript else {}
+        if clip.labels:
+            arrays["labels"] = np.array([clip.labels], np.float32)
+        arrays |= {name: _resized(values, count) for name, values in by_chunk.items()}
+        return {name: torch.from_numpy(values) for name, values in arrays.items()}
+
+    def examples(self, clips: list[Clip], window: int) -> Examples:
+        names = [(clip, rows) for clip in clips for rows in windows(chunk_count(clip, self.folders), window)]
+        return Examples(lambda _: names, lambda name: self.window(*name))
+
+
+def _unfrozen() -> Any:
+    # Imported late: it brings in Transformers, which frozen training does not need.
+    from impressions.models import unfrozen
+
+    return unfrozen
 
 
 def _resized(values: np.ndarray, count: int) -> np.ndarray:
@@ -63,39 +90,50 @@ def _resized(values: np.ndarray, count: int) -> np.ndarray:
     return np.concatenate([values, np.zeros((count - len(values), *values.shape[1:]), values.dtype)])
 
 
-def examples(clips: list[Clip], folders: store.Folders, window: int) -> Examples:
-    names = [(clip, rows) for clip in clips for rows in windows(chunk_count(clip, folders), window)]
-    return Examples(lambda _: names, lambda name: read_window(name[0], name[1], folders))
-
-
-def train(lesson: Lesson, card: Card, folder: Path) -> None:
-    settings = CrossAttentionSettings.model_validate(card.settings)
-    run = Run.start(lesson, settings)
-    window = min(settings.window, max(1, *(chunk_count(clip, lesson.folders) for clip in lesson.train)))
-    training, validation = (examples(clips, lesson.folders, window) for clips in (lesson.train, lesson.validation))
+def _scaled_network(
+    settings: CrossAttentionSettings, training: Examples, labels: torch.Tensor
+) -> tuple[CrossAttention, Sizes]:
     names = training.draw(np.random.default_rng(0))
     first = training.load(names[0])
-    sizes = Sizes(len(card.targets), first["context"].shape[2], first["text"].shape[1])
+    text = first["text"].shape[1] if settings.transcript else 0
+    sizes = Sizes(labels.shape[1], first["context"].shape[2], text, first["demographics"].shape[1])
     network = CrossAttention(settings, sizes)
-    network.label_scale.fit([torch.tensor([clip.labels for clip in lesson.train])])
+    network.label_scale.fit([labels])
     for name, scale in network.scales.items():
         assert isinstance(scale, Scale)
         sample = map(training.load, names[:: 1 + len(names) // SCALE_SAMPLE])
         scale.fit(example[name][example[f"{name}_present"]] for example in sample)
+    return network, sizes
+
+
+def train(lesson: Lesson, card: Card, folder: Path) -> None:
+    settings, splits = CrossAttentionSettings.model_validate(card.settings), (lesson.train, lesson.validation)
+    run = Run.start(lesson, settings)
+    reader = Reader(settings, lesson.folders, Encoding.of(lesson.train))
+    window = min(settings.window, max(1, *(chunk_count(clip, lesson.folders) for clip in lesson.train)))
+    training, validation = (reader.examples(clips, window) for clips in splits)
+    network, sizes = _scaled_network(settings, training, torch.tensor([clip.labels for clip in lesson.train]))
     card.history["cross_attention"] = fit(network, training, validation, settings.training, run, "network")
-    card.fitted = {"window": window, "sizes": sizes._asdict()}
+    if settings.fine_tuning.epochs:
+        network = _unfrozen().Unfrozen.start(network, card, folder)
+        training, validation = (replace(reader, raw=True).examples(clips, window) for clips in splits)
+        card.history["fine_tuning"] = fit(network, training, validation, settings.fine_tuning, run, "unfrozen")
+    card.fitted = {"window": window, "sizes": sizes._asdict(), "demographics": reader.demographics.model_dump()}
     save_network(folder / ARRAYS, network)
 
 
-def predictor(card: Card, folder: Path, device: str) -> Callable[[Clip, store.Folders], np.ndarray]:
-    place = hardware.choose_device(device)
-    network = CrossAttention(CrossAttentionSettings.model_validate(card.settings), Sizes(**card.fitted["sizes"]))
-    network = restored(network, folder / ARRAYS, place)
+def predictor(card: Card, folder: Path, device: str) -> Callable[[list[Clip], store.Folders], np.ndarray]:
+    settings, place = CrossAttentionSettings.model_validate(card.settings), hardware.choose_device(device)
+    network, raw = CrossAttention(settings, Sizes(**card.fitted["sizes"])), settings.fine_tuning.epochs > 0
+    network = restored(_unfrozen().Unfrozen(network, card, folder) if raw else network, folder / ARRAYS, place)
 
     @torch.no_grad()
     def predict(clip: Clip, folders: store.Folders) -> np.ndarray:
-        parts = windows(chunk_count(clip, folders), card.fitted["window"])
-        scores = [network(moved(read_window(clip, rows, folders), place)) for rows in parts]
+        reader = Reader(settings, folders, Encoding(**card.fitted["demographics"]), raw)
+        scores = []
+        for rows in windows(chunk_count(clip, folders), card.fitted["window"]):
+            with hardware.autocast(place) if raw else nullcontext():
+                scores.append(network(moved(reader.window(clip, rows), place)))
         return torch.cat(scores).mean(dim=0).cpu().numpy()
 
-    return predict
+    return lambda clips, folders: np.array([predict(clip, folders) for clip in clips])

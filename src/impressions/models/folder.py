@@ -9,10 +9,18 @@ from pydantic import BaseModel
 from safetensors.numpy import load_file, save
 
 from impressions.errors import UserError
+from impressions.features.inputs import Precision
 from impressions.files import atomic, write_text
+from impressions.weights import Weights
 
 FORMAT_VERSION = 1
-CARD, ARRAYS = "model.json", "model.safetensors"
+CARD, ARRAYS, SEGMENTS = "model.json", "model.safetensors", "segments"
+
+
+class StageCard(BaseModel):
+    settings: dict[str, Any]
+    weights: Weights | None
+    precision: Precision | None
 
 
 class Card(BaseModel):
@@ -22,8 +30,9 @@ class Card(BaseModel):
     settings: dict[str, Any]
     targets: dict[str, tuple[float, float]]  # with the range of each
     notes: list[str]  # what anyone who reads its scores must know
-    stages: dict[str, dict[str, Any]]  # the settings of each stage that it reads
+    whisper: str | None  # for a new video with no transcript
     code_digest: str
+    stages: dict[str, StageCard] = {}  # how its features were made
     fitted: dict[str, Any] = {}  # what training found that is not an array
     history: dict[str, list[dict[str, float]]] = {}
 

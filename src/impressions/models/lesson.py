@@ -19,9 +19,11 @@ class Lesson(BaseModel):
     seed: int
     device: str
     code_digest: str
-    folders: dict[str, Path]  # of the stages that it reads
+    reads: list[str]  # stages
+    folders: dict[str, Path]  # of those, and of the stages before them
     checkpoints: Path
     clips: list[Clip]
+    members: dict[str, tuple[Path, Path]] = {}  # for an ensemble: each one's folder and predictions
 
     @cached_property
     def train(self) -> list[Clip]:
@@ -33,8 +35,8 @@ class Lesson(BaseModel):
 
     def key(self, settings: BaseModel, *more: Any) -> str:
         features = [
-            store.attributes(clip_file(folder, clip.id))["digest"]
-            for _, folder in sorted(self.folders.items())
+            store.attributes(clip_file(self.folders[stage], clip.id))["digest"]
+            for stage in self.reads
             for clip in self.clips
         ]
         return digest(self.seed, self.code_digest, settings.model_dump(), self.clips, features, *more)

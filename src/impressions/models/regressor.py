@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from impressions.config import RegressorSettings
 from impressions.models.network import Batch, Network, Scale, dense, squared_error
-from impressions.models.separation import two_layers
+from impressions.models.separation import Penalties, Separator, two_layers
 from impressions.models.spectrum import FREQUENCIES
 
 
@@ -29,14 +29,17 @@ class Regressor(Network):
         self.settings, self.targets = settings, targets
         width, dropout = settings.width, settings.dropout
         self.level = Scale(channels)
+        self.separator = Separator(targets, 2 * channels, width, dropout) if settings.domain_specific else None
         # All single-trait branches in one stack: grouped convolutions keep them apart.
         self.branches = nn.Sequential()
-        for inputs, groups in ((2 * channels, 1), (targets * width, targets), (targets * width, targets)):
+        apart = (targets * width, targets)
+        for inputs, groups in (apart if self.separator else (2 * channels, 1), apart, apart):
             convolution = nn.Conv1d(inputs, targets * width, 3, padding=1, groups=groups)
             self.branches.extend([convolution, nn.Dropout(dropout), nn.ReLU()])
         self.single_heads = two_layers(targets, width * len(FREQUENCIES), width, 1, dropout, activate=False)
-        self.residuals = nn.Sequential(Residual(targets * width, dropout), Residual(targets * width, dropout))
-        self.multi_head = dense(targets * width, 4 * width, 2 * width, targets, dropout=dropout)
+        if settings.multi_task:
+            self.residuals = nn.Sequential(Residual(targets * width, dropout), Residual(targets * width, dropout))
+            self.multi_head = dense(targets * width, 4 * width, 2 * width, targets, dropout=dropout)
 
     def fit_scales(self, heatmaps: Iterable[Tensor]) -> None:
         self.level.fit(heatmap[0, :, 0] for heatmap in heatmaps)
@@ -49,16 +52,24 @@ class Regressor(Network):
         amplitude[..., 0] -= self.level.mean / self.level.deviation
         return torch.cat([amplitude, phase], dim=1)
 
-    def both_scores(self, heatmaps: Tensor) -> tuple[Tensor, Tensor]:
-        """From the single-trait branches, and from the multi-trait module."""
-        maps = self.branches(self.normalised(heatmaps))
-        single = self.single_heads(maps.reshape(len(maps), self.targets, -1).transpose(0, 1))[..., 0].T
-        multi = self.multi_head(self.residuals(maps).mean(dim=-1))
-        return self.label_scale.restore(single), self.label_scale.restore(multi)
+    def all_scores(self, heatmaps: Tensor) -> tuple[list[Tensor], Penalties | None]:
+        """From the single-trait branches, and then from the multi-trait module if there is one."""
+        maps, penalties = self.normalised(heatmaps), None
+        if self.separator:  # at each frequency; a branch sees its own personality encoder alone
+            columns = maps.transpose(1, 2).flatten(0, 1)
+            personality = self.separator.personality(columns)
+            penalties = self.separator.penalties(columns, personality)
+            maps = personality.unflatten(1, (len(maps), -1)).permute(1, 0, 3, 2).flatten(1, 2)
+        maps = self.branches(maps)
+        scores = [self.single_heads(maps.reshape(len(maps), self.targets, -1).transpose(0, 1))[..., 0].T]
+        if self.settings.multi_task:
+            scores.append(self.multi_head(self.residuals(maps).mean(dim=-1)))
+        return [self.label_scale.restore(part) for part in scores], penalties
 
     def forward(self, batch: Batch) -> Tensor:
-        return self.both_scores(batch["heatmap"])[1]
+        return self.all_scores(batch["heatmap"])[0][-1]
 
     def loss(self, batch: Batch) -> Tensor:
-        single, multi = self.both_scores(batch["heatmap"])
-        return squared_error(single, batch["labels"]) + squared_error(multi, batch["labels"])
+        scores, penalties = self.all_scores(batch["heatmap"])
+        error = torch.stack([squared_error(part, batch["labels"]) for part in scores]).sum()
+        return penalties.overall(error, self.settings.loss_weights) if penalties else error

@@ -1,5 +1,7 @@
 """From a second of aligned face to a 64-value embedding and a prediction."""
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
@@ -7,9 +9,11 @@ from torch.nn import functional
 from impressions.config import SegmentSettings
 from impressions.models.c3d import C3D, EMBEDDING, AverageHead, TransformerHead
 from impressions.models.network import Batch, Network, squared_error
+from impressions.models.pyramid import PyramidHead
 from impressions.models.separation import ParallelLinear, Separator
 
 ENCODER_WIDTH = 32
+HEADS: dict[str, Any] = {"c3d": AverageHead, "tpn": PyramidHead, "c3d_transformer": TransformerHead}
 
 
 class SegmentNetwork(Network):
@@ -18,8 +22,9 @@ class SegmentNetwork(Network):
         super().__init__(targets)
         self.settings = settings
         self.c3d = C3D(settings.channels)
-        self.head = AverageHead(settings) if plain else TransformerHead(settings)
-        self.separator = None if plain else Separator(targets, EMBEDDING, ENCODER_WIDTH, settings.dropout)
+        self.head = HEADS["c3d" if plain else settings.network](settings)
+        separate = settings.domain_specific and not plain
+        self.separator = Separator(targets, EMBEDDING, ENCODER_WIDTH, settings.dropout) if separate else None
         if self.separator:
             self.classifiers = ParallelLinear(targets, ENCODER_WIDTH, 1)
             self.project = nn.Linear(targets * ENCODER_WIDTH, EMBEDDING)

@@ -9,6 +9,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
+from snakemake.io import ancient
+
 from impressions.config import workflow_folder
 from impressions.errors import UserError
 from impressions.files import digest
@@ -33,6 +35,8 @@ class Bridge:
         self.workflow = workflow
         with _plain_errors():
             self.project = Project(config, self._command_of)
+        if self.project.settings.preset == "paper" and workflow.is_main_process:
+            print(self.project.disk_need(), file=sys.stderr)
         self._inputs: dict[object, dict[str, Any]] = {}
 
     def _command_of(self, output: str) -> str:
@@ -46,7 +50,8 @@ class Bridge:
             if key not in self._inputs:
                 with _plain_errors():
                     plan = job(self.project, *arguments, **dict(wildcards.items()))
-                self._inputs[key] = {"plan": write_plan(plan, self.workflow.is_main_process), "needs": list(plan.needs)}
+                path = write_plan(plan, self.workflow.is_main_process)
+                self._inputs[key] = {"plan": path, "needs": [*plan.needs, *map(ancient, plan.after)]}
             return self._inputs[key]
 
         return planned
@@ -75,6 +80,6 @@ class Bridge:
             if (forced or named & {job.rule.name, *map(str, job.output)}) and (plan := job.input.get("plan")):
                 discard_stored(str(plan))
 
-    def models_of(self, family: str) -> str:
-        """A pattern for the names of a family's models."""
-        return "|".join(re.escape(name) for name in self.project.known_models if self.project.family(name) == family)
+    def models_of(self, *families: str) -> str:
+        """A pattern for the names of these families' models."""
+        return "|".join(re.escape(m.name) for m in self.project.roster.known.values() if m.family in families)

@@ -1,5 +1,6 @@
 """The jobs from the user's files to stored features."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -37,10 +38,12 @@ def _archives(project: Project) -> dict[str, Path]:
 
 
 def unpack(project: Project, archive: str) -> Job:
-    path = _archives(project)[archive]
-    progress = f"{paths.unpacked(archive)}-{digest(stamp(path)[:2])}"
-    arguments = {"archive": path, "folder": paths.VIDEOS, "progress": progress}
-    return Job("dataset.archives:unpack", arguments, [paths.unpacked(archive)])
+    path, output = _archives(project)[archive], paths.unpacked(archive)
+    progress = f"{output}-{digest(stamp(path)[:2])}"
+    arguments = {"archive": path, "folder": paths.VIDEOS, "progress": progress, "output": output}
+    names = json.loads(Path(output).read_bytes()) if Path(output).exists() else []
+    lost = not all(Path(paths.VIDEOS, name).exists() for name in names)
+    return Job("dataset.archives:unpack", arguments, [output], lost=lost)
 
 
 def check_unpacked(project: Project) -> Job:
@@ -50,7 +53,7 @@ def check_unpacked(project: Project) -> Job:
         "output": paths.VIDEOS_READY,
     }
     needs = [paths.unpacked(archive) for archive in _archives(project)]
-    return Job("dataset.discover:check_unpacked", arguments, [paths.VIDEOS_READY], needs)
+    return Job("dataset.discover:check_unpacked", arguments | {"listings": needs}, [paths.VIDEOS_READY], needs)
 
 
 def fetch(project: Project, name: str) -> Job:

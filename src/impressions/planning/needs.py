@@ -5,17 +5,27 @@ import os
 from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from impressions.config import CrossAttentionSettings, FusionSettings, Section
 from impressions.features.stages import STAGES
 from impressions.planning.project import Project
+from impressions.planning.roster import NETWORKS
 from impressions.weights import is_at_hand
 
 LARGE = 500  # clips from which a training job has use for several cores
 SPARE = 3  # on measured times: other machines are slower, and other clips larger
 GPU_MEMORY_MB = 3000  # of the host's, for CUDA's libraries
 
+FINE_TUNING_SECONDS = 20  # for a clip and epoch, on one core
+
 Resources = dict[str, Any]
+
+
+class Need(NamedTuple):
+    memory_mb: int
+    seconds: float
+    torch: bool = False  # and so can use a GPU
 
 
 class Needs:
@@ -33,33 +43,53 @@ class Needs:
 
     def fetching_threads(self, cores: int) -> int:
         """All cores if a download is due, so that no long job starts before it has had its chance to fail."""
-        sources = [self.project.source_of(name) for name in map(self.project.weights_of, STAGES) if name]
+        sources = [self.project.source_of(name) for name in map(self.project.weights_of, self.project.stages) if name]
         return 1 if all(is_at_hand(source, self.project.weights_folder) for source in sources) else cores
 
     def plain(self, minutes: float) -> Resources:
-        return self._resources(1000, lambda _: 60 * minutes, lambda _: False)
+        return self._resources(lambda _: Need(1000, 60 * minutes))
 
     def stage(self, stage: str) -> Resources:
-        def seconds(wildcards: Any) -> float:
-            return len(self.project.shards(stage)[int(wildcards.shard)]) * self.project.seconds(stage)
+        def need(wildcards: Any) -> Need:
+            seconds = len(self.project.shards(stage)[int(wildcards.shard)]) * self.project.seconds(stage)
+            return Need(STAGES[stage].memory_mb, seconds, stage == "segments" or bool(self.project.weights_of(stage)))
 
-        torch = stage == "segments" or self.project.weights_of(stage) is not None
-        return self._resources(STAGES[stage].memory_mb, seconds, lambda _: torch)
+        return self._resources(need)
 
     def training(self, seconds: float) -> Resources:
         """`seconds` is for a clip, over all epochs, on one core."""
-        return self._resources(3000, lambda _: seconds * len(self.project.clips), lambda _: True)
+
+        def need(wildcards: Any) -> Need:
+            settings, clips = self.project.roster[wildcards.model].settings, len(self.project.clips)
+            if isinstance(settings, FusionSettings):
+                kernels = len(settings.views) * len(settings.sharpness) + 3
+                return Need(1000 + round(kernels * 4e-6 * clips**2), seconds * clips)
+            if epochs := _fine_tuning_epochs(settings):
+                return Need(12_000, (seconds + epochs * FINE_TUNING_SECONDS / (50 if self.gpu else 1)) * clips, True)
+            return Need(3000 if self.project.settings.r2plus1d.context_side <= 7 else 8000, seconds * clips, True)
+
+        return self._resources(need)
 
     def prediction(self) -> Resources:
-        project = self.project
-        return self._resources(2000, lambda _: 0.05 * len(project.clips), lambda job: bool(project.reads(job.model)))
+        def need(wildcards: Any) -> Need:
+            model = self.project.roster[wildcards.model]
+            memory_mb, seconds = (4000, 5) if _fine_tuning_epochs(model.settings) else (2000, 0.05)
+            return Need(memory_mb, seconds * len(self.project.clips), model.family in NETWORKS)
 
-    def _resources(self, memory_mb: int, seconds: Callable[[Any], float], torch: Callable[[Any], bool]) -> Resources:
+        return self._resources(need)
+
+    def _resources(self, need: Callable[[Any], Need]) -> Resources:
         def gpu(wildcards: Any) -> int:
-            return int(self.gpu and torch(wildcards))
+            return int(self.gpu and need(wildcards).torch)
 
-        return {
-            "mem_mb": lambda wildcards, attempt: (memory_mb + GPU_MEMORY_MB * gpu(wildcards)) * 2 ** (attempt - 1),
-            "runtime": lambda wildcards, attempt: math.ceil(10 + SPARE * seconds(wildcards) / 60) * 2 ** (attempt - 1),
-            "gpu": gpu,
-        }
+        def mem_mb(wildcards: Any, attempt: int) -> int:
+            return (need(wildcards).memory_mb + GPU_MEMORY_MB * gpu(wildcards)) * 2 ** (attempt - 1)
+
+        def runtime(wildcards: Any, attempt: int) -> int:
+            return math.ceil(10 + SPARE * need(wildcards).seconds / 60) * 2 ** (attempt - 1)
+
+        return {"mem_mb": mem_mb, "runtime": runtime, "gpu": gpu}
+
+
+def _fine_tuning_epochs(settings: Section) -> int:
+    return settings.fine_tuning.epochs if isinstance(settings, CrossAttentionSettings) else 0

@@ -6,7 +6,8 @@ JOBS = "results/.jobs"
 VIDEOS = "results/videos"
 VIDEOS_READY = f"{JOBS}/videos.json"
 QC, QC_PASSED = "results/qc.csv", f"{JOBS}/qc_passed"
-ACC, METRICS = "results/acc.csv", "results/metrics.csv"
+SCORES = {name: f"results/{name}.csv" for name in ("acc", "metrics", "comparisons", "leakage", "groups", "seeds")}
+ACC, ABLATIONS = SCORES["acc"], "results/ablations.csv"
 DEFAULT_OWNER = "spectral"
 
 

@@ -26,6 +26,8 @@ class Job:
     stored: Sequence[str] = ()  # files that it keeps between runs, which Snakemake must not delete
     skip: str | None = None  # a list of clips to leave out, which is known only once archives are unpacked
     also_made: Sequence[str] = ()  # files that it makes beside its outputs
+    lost: bool = False  # whether it knows by other means that something it made is gone
+    after: Sequence[str] = ()  # checks that must pass first, but whose running again changes nothing
 
 
 def rows(clips: Iterable[Clip], *fields: str) -> list[dict[str, Any]]:
@@ -40,7 +42,7 @@ def write_plan(job: Job, verify: bool) -> str:
     path = Path(paths.JOBS, "plans", folder, f"{digest(text)}.json")
     if not path.exists():
         write_text(path, text)
-    elif verify and not _intact(job):
+    elif verify and (job.lost or not _intact(job)):
         path.touch()  # Snakemake would leave a deleted intermediate file deleted
     return str(path)
 

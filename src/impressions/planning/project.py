@@ -2,21 +2,22 @@
 
 import math
 import os
+import shutil
 import zlib
 from collections.abc import Callable, Mapping
 from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
-from impressions.config import BASELINES, NoSettings, Section, load_settings
+from impressions.config import NoSettings, Section, Sources, load_settings
 from impressions.dataset.clips import Clip
 from impressions.dataset.discover import discover
 from impressions.errors import UserError, first_few
 from impressions.features.stages import LABEL_FREE, STAGES, TRAINED, files_read, with_upstream
 from impressions.planning import paths
+from impressions.planning.roster import Roster
 from impressions.weights import UNTRAINED, is_url
 
-READS = {"baselines": (), "spectral": ("spectral",), "cross_attention": ("behaviour", "r2plus1d", "vggish", "bert")}
 WHISPER_SECONDS = 5
 PATH_SETTINGS = ("action_units", "openface")
 
@@ -24,6 +25,7 @@ PATH_SETTINGS = ("action_units", "openface")
 class Project:
     def __init__(self, config: Mapping[str, Any], command_of: Callable[[str], str] = lambda output: "") -> None:
         self.settings = load_settings(config)
+        self.roster = Roster(self.settings)
         self.command_of = command_of
         self.data = None if self.settings.data == "demo" else user_path(self.settings.data)
         self.dataset = discover(self.settings, self.data, Path(paths.VIDEOS))
@@ -31,20 +33,6 @@ class Project:
         self.weights_folder = user_path(self.settings.weights_folder)
         self.shards = cache(self._shards)
         self._require_side_files()
-
-    @cached_property
-    def models(self) -> list[str]:
-        return list(dict.fromkeys([*BASELINES, *self.settings.models]))
-
-    @property
-    def known_models(self) -> list[str]:
-        return [*BASELINES, "spectral", "cross_attention"]
-
-    def family(self, model: str) -> str:
-        return "baselines" if model in BASELINES else model
-
-    def model_settings(self, model: str) -> Section:
-        return getattr(self.settings, model, NoSettings())
 
     def stage_settings(self, stage: str) -> Section:
         settings = NoSettings() if stage in TRAINED else getattr(self.settings, stage, NoSettings())
@@ -62,9 +50,6 @@ class Project:
                         f"{len(absent)} files that the {stage} settings call for are missing: {first_few(absent)}"
                     )
 
-    def reads(self, model: str) -> tuple[str, ...]:
-        return READS[self.family(model)]
-
     @cached_property
     def has_videos(self) -> bool:
         return self.clips[0].video is not None
@@ -72,7 +57,9 @@ class Project:
     @cached_property
     def stages(self) -> list[str]:
         """The label-free stages that the chosen models need."""
-        wanted = [stage for model in self.models for stage in self.reads(model)] + ["probe"] * self.has_videos
+        wanted = [stage for model in self.roster.chosen for stage in self.roster.reads(model)] + [
+            "probe"
+        ] * self.has_videos
         return [stage for stage in with_upstream(wanted) if stage in LABEL_FREE]
 
     def require_videos(self, stage: str) -> None:
@@ -91,8 +78,10 @@ class Project:
         return sum(clip.transcript is None and clip.video is not None for clip in self.clips)
 
     def weights_of(self, stage: str) -> str | None:
-        names = {"r2plus1d": f"r2plus1d_{self.settings.r2plus1d.depth}", "vggish": "vggish", "bert": "bert"}
-        return "whisper" if stage == "transcript" and self._untranscribed else names.get(stage)
+        if stage == "transcript":
+            return "whisper" if self._untranscribed else None
+        name = f"r2plus1d_{self.settings.r2plus1d.depth}" if stage == "r2plus1d" else stage
+        return name if name in Sources.model_fields else None
 
     def source_of(self, weights: str) -> str:
         if self.settings.untrained and weights.startswith(("r2plus1d", "vggish")):
@@ -102,12 +91,19 @@ class Project:
         return str(user_path(source)) if is_path else source
 
     def notes(self, model: str) -> list[str]:
+        behind = self.roster.members if self.roster[model].family == "ensemble" else [model]
         applies = {
             "synthetic data": self.data is None,
-            "untrained backbones": self.settings.untrained and "r2plus1d" in self.reads(model),
+            "untrained backbones": self.settings.untrained and any("r2plus1d" in self.roster.reads(m) for m in behind),
             "split by source": self.dataset.split_by_source,
         }
         return [note for note, true in applies.items() if true]
+
+    def disk_need(self) -> str:
+        """For 15-second clips: 7 chunks of R(2+1)D maps in fp16, and the crops."""
+        maps = 7 * 16 * 128 * 2 * (14**2 + self.settings.r2plus1d.context_side**2) * ("r2plus1d" in self.stages)
+        need, free = len(self.clips) * (maps + 4e6) / 1e9, shutil.disk_usage(".").free / 1e9
+        return f"Features of {len(self.clips)} 15-second clips need {need:,.1f} GB of disk; {free:,.0f} GB are free."
 
     def seconds(self, stage: str) -> float:
         """Roughly what a stage costs for a clip, on one core."""
