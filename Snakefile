@@ -20,6 +20,7 @@ bridge = Bridge(workflow, config)
 project = bridge.project
 needs = Needs(project, on_cluster=lambda: workflow.non_local_exec)
 ENVIRONMENT = Path(workflow.basedir, "envs", "conda.yaml")
+FEATURES = [*map(paths.index, LABEL_FREE), paths.QC_PASSED]
 
 shell.prefix(bridge.shell_prefix())
 
@@ -32,7 +33,7 @@ wildcard_constraints:
 
 rule all:
     input:
-        paths.ACC if project.dataset.targets else paths.QC_PASSED,
+        paths.REPORT if project.dataset.targets else FEATURES,
 
 
 include: "workflow/rules/data.smk"

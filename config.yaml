@@ -24,6 +24,8 @@ device: auto
 missing: stop
 # The run stops if a larger share of the clips is broken.
 most_broken: 0.05
+# Whether report.html shows a frame of the worst clips. Without, it holds no face and can be shared.
+report_faces: false
 
 # Where weights come from: a URL or a Hugging Face name, or a path of your own.
 sources:

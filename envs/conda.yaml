@@ -10,6 +10,7 @@ dependencies:
       - charset-normalizer==3.5.3
       - h5py==3.16.0
       - huggingface_hub==2.9.0
+      - Jinja2==3.1.6
       - matplotlib==3.11.2
       - mediapipe==0.10.21 ; platform_machine != "aarch64"
       - mediapipe==0.10.18 ; platform_machine == "aarch64"

@@ -20,7 +20,8 @@ SNAKEMAKE = Path(sys.executable).with_name("snakemake")
 BRIEF = {"epochs": 2}
 SMALL = {
     "weights": "untrained",
-    "models": ["spectral", "cross_attention"],
+    "models": ["spectral", "cross_attention", "fusion", "ensemble"],
+    "image": {"pictures": 1},
     "spectral": {"segments": {"pretraining": BRIEF, "training": BRIEF}, "regressor": {"training": BRIEF}},
     "cross_attention": {"training": BRIEF},
 }

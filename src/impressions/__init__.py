@@ -1,1 +1,14 @@
-"""From talking-head videos to apparent Big Five scores."""
+"""From talking-head videos to apparent Big Five scores. `predict` scores videos, and `read` opens features."""
+
+import importlib
+from typing import Any
+
+__all__ = ["predict", "read"]
+
+
+def __getattr__(name: str) -> Any:
+    # On first use, so that importing the package stays instant.
+    modules = {"predict": "inference", "read": "reading"}
+    if name not in modules:
+        raise AttributeError(name)
+    return getattr(importlib.import_module(f"impressions.{modules[name]}"), name)

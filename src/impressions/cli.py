@@ -2,11 +2,15 @@
 
 import argparse
 import os
+import re
 import sys
 from pathlib import Path
 
 from impressions import process
 from impressions.errors import UserError
+
+DASHED_CLIP = re.compile(r"-[\w-]{10}\.\d{3}(\.\w+)?$")
+PROTECTED = "\0"
 
 
 def run(arguments: list[str]) -> None:
@@ -22,10 +26,53 @@ def fit_action_units(options: argparse.Namespace) -> None:
     fit_action_units(options.videos, options.openface, options.output, options.most)
 
 
+def predict(options: argparse.Namespace) -> None:
+    from impressions.commands.predict import print_predictions
+
+    print_predictions(options.videos, options.directory, options.model, options.transcript, options.device)
+
+
+def show(options: argparse.Namespace) -> None:
+    from impressions.commands.show import show
+
+    show(options.file, options.clip, options.plot, options.csv)
+
+
+def overlay(options: argparse.Namespace) -> None:
+    from impressions.commands.overlay import overlay
+
+    overlay(options.clip, options.directory, options.output)
+
+
 def parser() -> argparse.ArgumentParser:
     top = argparse.ArgumentParser(prog="impressions", description="Apparent personality from talking-head videos.")
     commands = top.add_subparsers(required=True, metavar="COMMAND")
     commands.add_parser("run", help="run the workflow in this folder; all arguments go to Snakemake")
+    workspace = argparse.ArgumentParser(add_help=False)
+    workspace.add_argument("-d", "--directory", type=Path, default=Path(), metavar="WORK", help="the run's folder")
+
+    scoring = commands.add_parser("predict", parents=[workspace], help="score videos with a trained model, as CSV")
+    scoring.add_argument("videos", nargs="+", metavar="VIDEO", help="a file or a folder")
+    scoring.add_argument("--model", help="a model's name or folder (default: the best on validation)")
+    scoring.add_argument(
+        "--transcript", help="the words of the one video, or a manifest that has them (default: Whisper)"
+    )
+    scoring.add_argument("--device", choices=("auto", "cpu", "cuda"), default="auto")
+    scoring.set_defaults(command=predict)
+
+    showing = commands.add_parser("show", help="describe, draw or export a feature file")
+    showing.add_argument("file", type=Path, help="such as results/features/behaviour.h5")
+    showing.add_argument("clip", nargs="?")
+    showing.add_argument("--plot", type=Path, metavar="OUT.png", help="draw the clip")
+    showing.add_argument(
+        "--csv", nargs="?", const="-", metavar="OUT.csv", help="export a table, of all clips if none is named"
+    )
+    showing.set_defaults(command=show)
+
+    drawing = commands.add_parser("overlay", parents=[workspace], help="write a video that shows what is tracked")
+    drawing.add_argument("clip", help="a clip of the run, or any video")
+    drawing.add_argument("-o", "--output", type=Path, help="default: CLIP.overlay.mp4")
+    drawing.set_defaults(command=overlay)
 
     fit = commands.add_parser("fit-action-units", help="fit the action-unit estimator to your own OpenFace files")
     fit.add_argument("videos", type=Path, help="a folder of videos")
@@ -39,10 +86,19 @@ def parser() -> argparse.ArgumentParser:
 def main() -> None:
     if sys.argv[1:2] == ["run"]:
         run(sys.argv[2:])
-    options = parser().parse_args()
+    # So that ChaLearn's ids that start with a dash are not taken for options.
+    arguments = [PROTECTED + word if DASHED_CLIP.match(word) else word for word in sys.argv[1:]]
+    options = parser().parse_args(arguments)
+    for name, value in vars(options).items():
+        if isinstance(value, str):
+            setattr(options, name, value.removeprefix(PROTECTED))
+        elif isinstance(value, list):
+            setattr(options, name, [word.removeprefix(PROTECTED) for word in value])
     process.prepare()
     try:
         with process.without_chatter():
             options.command(options)
+    except BrokenPipeError:  # as in `impressions show ... | head`
+        os._exit(0)
     except (UserError, OSError) as error:
         sys.exit(f"Error: {error}")

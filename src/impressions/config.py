@@ -203,6 +203,7 @@ class Settings(Section):
     device: Literal["auto", "cpu", "cuda"]
     missing: Literal["stop", "skip"]
     most_broken: Share
+    report_faces: bool
     sources: Sources
     weights_folder: str
     demo: DemoSettings

@@ -1,5 +1,6 @@
 import pytest
 import torch
+from examples import attention_example as example
 from torch import nn
 
 from impressions.models.attention import AttentionLayer, CrossAttention, FaceQuery, Memory, Sizes
@@ -11,23 +12,6 @@ def seeded():
     torch.manual_seed(0)
     with torch.no_grad():
         yield
-
-
-def example(chunks):
-    present = torch.ones(chunks, dtype=torch.bool)
-    return {
-        "face": torch.rand(chunks, 16, 14, 14, 128),
-        "face_present": present,
-        "context": torch.rand(chunks, 16, 7, 7, 128),
-        "context_present": present,
-        "behaviour": torch.rand(chunks, 16, 26),
-        "audio": torch.rand(chunks, 2, 128),
-        "audio_present": torch.ones(chunks, 2, dtype=torch.bool),
-        "text": torch.rand(1, 768),
-        "text_present": present[:1],
-        "chunks": torch.tensor([chunks]),
-        "labels": torch.rand(1, 5),
-    }
 
 
 @pytest.fixture

@@ -21,9 +21,11 @@ def on_slurm(work, *arguments, targets=("results/acc.csv",)):
 
 
 def test_cpu_and_gpu_jobs_run_on_slurm(work, finished):
-    outcome = on_slurm(work, "--forcerun", "encode_behaviour")
+    table = "results/predictions/cross_attention.csv"
+    outcome = on_slurm(work, "--verbose", "--forcerun", "encode_behaviour", targets=[table])
     assert outcome.output.count("has been submitted with SLURM jobid") == 3
-    assert {"gpu=0", "gpu=1"} <= set(outcome.output.replace(",", " ").split())
+    submitted = [line for line in outcome.output.splitlines() if "sbatch " in line and "--job-name" in line]
+    assert ["--gpus=1" in line for line in submitted] == [False, True, True]
     assert set(outcome.computed) == {"behaviour"}
     assert work.scores() == finished.scores()
 

@@ -93,7 +93,7 @@ def test_a_long_video_is_taken_in_windows_of_the_training_length(mixed):
 def test_a_folder_of_unlabelled_videos_gives_features(tmp_path):
     (tmp_path / "videos").mkdir()
     write_video(tmp_path / "videos/a b.mov", talking_head(0.4))
-    work = Work(tmp_path / "work", {"data": str(tmp_path / "videos"), "weights": "untrained"})
+    work = Work(tmp_path / "work", {"data": str(tmp_path / "videos"), "weights": "untrained", "image": {"pictures": 1}})
 
     assert "has no labels" in work.run(fails=True).output
     outcome = work.run(targets=["features"])

@@ -55,7 +55,7 @@ def test_acc_follows_from_the_predictions(finished):
             for t in BIG_FIVE
         ]
         assert float(row["mean"]) == pytest.approx(1 - np.mean(errors), abs=2e-6)
-        assert ("untrained backbones" in row["note"]) == (row["model"] == "cross_attention")
+        assert ("untrained backbones" in row["note"]) == (row["model"] in ("cross_attention", "ensemble"))
 
 
 def test_changing_test_labels_changes_no_prediction(work, finished):
@@ -64,7 +64,7 @@ def test_changing_test_labels_changes_no_prediction(work, finished):
     )
 
     outcome = work.run(
-        "--forcerun", "train_segment_network", "train_regressor", "train_cross_attention", "fit_baseline"
+        "--forcerun", "train_segment_network", "train_regressor", "train_cross_attention", "fit_baseline", "fit_kernels"
     )
 
     assert outcome.trained == {"spectral", "cross_attention"}
@@ -96,7 +96,7 @@ def test_a_few_real_clips_go_all_the_way(real_data, tmp_path):
 def test_the_torch_modules_import_without_the_video_stack():
     code = (
         "import sys; sys.modules.update(mediapipe=None, av=None, snakemake=None)\n"
-        "from impressions.features import bert, r2plus1d, vggish\n"
+        "from impressions.features import bert, image, r2plus1d, speech, vggish\n"
         "from impressions.models import cross_attention, segments, spectral"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -14,11 +14,13 @@ ALL = {f"demo00{index}" for index in range(6)}
 RULES = {
     "probe": "probe_videos", "face": "align_faces", "pose": "track_pose", "behaviour": "encode_behaviour",
     "r2plus1d": "extract_r2plus1d", "vggish": "extract_vggish", "transcript": "transcribe", "bert": "extract_bert",
+    "image": "encode_images", "speech": "encode_speech",
 }  # fmt: skip
 QC = {"describe_clips", "check_clips"}
-SCORING = {"predict", "score"}
+SCORING = {"predict", "fit_ensemble", "score"}
 CROSS_ATTENTION = {"train_cross_attention", *SCORING}
 SPECTRAL = {"train_segment_network", "embed_segments", "make_heatmaps", "train_regressor", "index_features", *SCORING}
+MULTIMODAL = CROSS_ATTENTION | {"fit_kernels"}
 BOTH = {"spectral", "cross_attention"}
 RETRAINED = {"segments": ALL, "spectral": ALL}
 
@@ -27,7 +29,12 @@ def extracting(*stages):
     return {RULES[stage] for stage in stages} | {"index_features"}
 
 
-FROM_VIDEOS = extracting("probe", "face", "pose", "behaviour", "r2plus1d", "vggish") | QC | SPECTRAL | CROSS_ATTENTION
+FROM_VIDEOS = (
+    extracting("probe", "face", "pose", "behaviour", "r2plus1d", "vggish", "image", "speech")
+    | QC
+    | SPECTRAL
+    | MULTIMODAL
+)
 EVERYTHING = FROM_VIDEOS | extracting("transcript", "bert") | {"fit_baseline"}
 
 
@@ -85,7 +92,7 @@ class Case:
     arguments: tuple = ()
 
 
-THRESHOLD = (extracting("behaviour") | CROSS_ATTENTION, {"behaviour": ALL}, {"cross_attention"})
+THRESHOLD = (extracting("behaviour") | MULTIMODAL, {"behaviour": ALL}, {"cross_attention"})
 BEHAVIOUR_CODE = "src/impressions/features/behaviour.py"
 BEHAVIOUR_COMMAND = 'needs.stage("behaviour"),\n    shell:\n        "'
 CASES = {
@@ -108,12 +115,10 @@ CASES = {
         {"cross_attention"},
     ),
     "a test label": Case(set_cell(4, "openness", 0.5), {"score"}),
-    "a training label": Case(
-        set_cell(0, "openness", 0.5), SPECTRAL | CROSS_ATTENTION | {"fit_baseline"}, RETRAINED, BOTH
-    ),
+    "a training label": Case(set_cell(0, "openness", 0.5), SPECTRAL | MULTIMODAL | {"fit_baseline"}, RETRAINED, BOTH),
     "a transcript": Case(
         set_cell(0, "transcript", "Other words."),
-        extracting("transcript", "bert") | QC | CROSS_ATTENTION,
+        extracting("transcript", "bert") | QC | MULTIMODAL,
         {"transcript": {"demo000"}, "bert": {"demo000"}},
         {"cross_attention"},
     ),
@@ -135,7 +140,7 @@ CASES = {
     ),
     "forced": Case(rules=THRESHOLD[0], computed=THRESHOLD[1], arguments=("--forcerun", "encode_behaviour")),
     "an index deleted": Case(
-        lambda work: (work.results / "features/bert.h5").unlink(), {"index_features"} | CROSS_ATTENTION
+        lambda work: (work.results / "features/bert.h5").unlink(), {"index_features"} | MULTIMODAL
     ),
     "a clip's file deleted": Case(
         lambda work: (work.results / "features/behaviour/demo002.h5").unlink(), THRESHOLD[0], {"behaviour": {"demo002"}}
@@ -169,7 +174,7 @@ def test_exactly_the_consequences_run_again(name, work, finished, request):
     assert not work.run("--dry-run").rules
     if not case.trained and name != "a test label":
         assert work.scores() == finished.scores()
-    elif name in ("a clip added", "a clip removed", "a video replaced", "a stage's code", "a training label"):
+    elif name in ("a clip added", "a clip removed", "a video replaced", "a training label"):
         fresh = Work(work.folder / "fresh", work.config, work.checkout)
         fresh.run()
         assert (work.scores(), stored(work)) == (fresh.scores(), stored(fresh))

@@ -4,8 +4,7 @@
 rule features:
     """All label-free features."""
     input:
-        [paths.index(stage) for stage in LABEL_FREE],
-        paths.QC_PASSED,
+        FEATURES,
 
 
 rule probe_videos:

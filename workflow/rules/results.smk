@@ -6,7 +6,7 @@ rule describe_clips:
     input:
         unpack(bridge.inputs(feature_jobs.qc)),
     output:
-        paths.QC,
+        report(paths.QC, category="Data"),
     log:
         "logs/describe_clips.log",
     priority: 40
@@ -38,7 +38,7 @@ rule score:
     input:
         unpack(bridge.inputs(model_jobs.score)),
     output:
-        **paths.SCORES,
+        **{name: report(path, category="Scores") for name, path in paths.SCORES.items()},
     log:
         "logs/score.log",
     localrule: True
@@ -53,9 +53,24 @@ rule compare_with_papers:
     input:
         unpack(bridge.inputs(model_jobs.compare_with_papers)),
     output:
-        paths.ABLATIONS,
+        report(paths.ABLATIONS, category="Scores"),
     log:
         "logs/compare_with_papers.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    shell:
+        "python -m impressions.job {input.plan} 2> {log}"
+
+
+rule write_report:
+    """One page of scores, curves, leakage, data quality and time."""
+    input:
+        unpack(bridge.inputs(model_jobs.write_report, bridge.in_play(paths.ABLATIONS))),
+    output:
+        report(paths.REPORT, category="Report"),
+    log:
+        "logs/write_report.log",
     localrule: True
     conda:
         ENVIRONMENT

@@ -87,9 +87,12 @@ def watch(video: Video, quality: int) -> Footage:
 
 
 def extract(inputs: Inputs, settings: FaceSettings) -> Arrays:
-    coefficients = action_units.read_coefficients(inputs.files.get("action_units", action_units.SHIPPED))
     video = Video(inputs.files["video"])
-    footage = watch(video, settings.jpeg_quality)
+    return measure(video, watch(video, settings.jpeg_quality), inputs)
+
+
+def measure(video: Video, footage: Footage, inputs: Inputs) -> Arrays:
+    coefficients = action_units.read_coefficients(inputs.files.get("action_units", action_units.SHIPPED))
     time, found = footage.time, footage.found
     ticks = grid(video.duration if len(time) else 0)
     pose = np.full((len(time), len(head_pose.COLUMNS)), np.nan, np.float32)

@@ -32,7 +32,7 @@ def head_pose(meshes: np.ndarray, width: int, height: int) -> np.ndarray:
     ray = (meshes[:, CENTRE, :2].mean(axis=1) - (width / 2, height / 2)) / focal
     depth = FACE_CM * focal / (face_width + face_height)
     sideways, downwards = PERSPECTIVE * np.arctan(ray.T)
-    turn = _about(0, -downwards) @ _about(1, sideways) @ axes
+    turn = about(0, -downwards) @ about(1, sideways) @ axes
     # The angles for which turn = Rx(pitch) Ry(yaw) Rz(roll).
     pitch = np.arctan2(-turn[:, 1, 2], turn[:, 2, 2])
     yaw = np.arcsin(turn[:, 0, 2].clip(-1, 1))
@@ -40,7 +40,7 @@ def head_pose(meshes: np.ndarray, width: int, height: int) -> np.ndarray:
     return np.column_stack([ray * depth[:, None], depth, *np.degrees([pitch, yaw, roll])]).astype(np.float32)
 
 
-def _about(axis: int, angles: np.ndarray) -> np.ndarray:
+def about(axis: int, angles: np.ndarray) -> np.ndarray:
     turns = np.tile(np.eye(3), (len(angles), 1, 1))
     first, second = (axis + 1) % 3, (axis + 2) % 3
     turns[:, first, first] = turns[:, second, second] = np.cos(angles)

@@ -9,9 +9,10 @@ import mediapipe
 import numpy as np
 from mediapipe.framework.formats.rect_pb2 import NormalizedRect
 from mediapipe.python import packet_creator, packet_getter, resource_util
-from mediapipe.python.solutions import face_detection, pose
+from mediapipe.python.solutions import face_detection, face_mesh_connections, pose
 
 MESH_SIDE = 192
+FACE_CONTOURS, BONES = face_mesh_connections.FACEMESH_CONTOURS, pose.POSE_CONNECTIONS
 
 # The mesh model alone, without MediaPipe's tracker: we choose whom to follow.
 MESH_GRAPH = """

@@ -16,6 +16,7 @@ from impressions.timeline import SCENE_HZ, Sampler
 LAYOUT = {
     "time": Field(("sample",), "s"),
     "keypoints": Field(("sample", "joint", "axis"), "cm from the hips; NaN where nobody is found", ("x", "y", "z")),
+    "picture": Field(("sample", "joint", "axis"), "frame widths from the top left", ("x", "y")),
     "visibility": Field(("sample", "joint"), "0-1; 0 outside the frame", JOINTS),
 }
 # A face that is too small to follow is noted only twice a second.
@@ -29,8 +30,13 @@ def extract(inputs: Inputs, settings: PoseSettings) -> Arrays:
     for time, rgb in _frames(inputs, settings.rate):
         times.append(time)
         joints.append(skeleton(rgb, _near(bystanders, time) * rgb.shape[1]))
-    table = np.array(joints, np.float32).reshape(len(times), len(JOINTS), 4)
-    return {"time": np.array(times), "keypoints": table[..., :3], "visibility": table[..., 3]}
+    table = np.array(joints, np.float32).reshape(len(times), len(JOINTS), 6)
+    return {
+        "time": np.array(times),
+        "keypoints": table[..., :3],
+        "picture": table[..., 3:5],
+        "visibility": table[..., 5],
+    }
 
 
 def _frames(inputs: Inputs, rate: float) -> Iterator[tuple[float, np.ndarray]]:
@@ -50,7 +56,7 @@ def _near(bystanders: np.ndarray, time: float) -> np.ndarray:
 
 
 def skeleton(rgb: np.ndarray, bystanders: np.ndarray) -> np.ndarray:
-    """[joint, (x, y, z, visibility)]. MediaPipe finds a body by its face, so the other faces are painted over."""
+    """A row a joint, as in LAYOUT. MediaPipe finds a body by its face, so the other faces are painted over."""
     rgb = rgb.copy() if len(bystanders) else rgb
     for x, y, side in bystanders:
         left, top, right, bottom = np.maximum(0, np.array([x, y, x, y]) + side * np.array([-0.4, -0.5, 0.4, 0.4]))
@@ -60,7 +66,7 @@ def skeleton(rgb: np.ndarray, bystanders: np.ndarray) -> np.ndarray:
         landmarkers.forget_body()
         body = None
     if body is None:
-        return np.tile([np.nan, np.nan, np.nan, 0], (len(JOINTS), 1))
+        return np.tile([*[np.nan] * 5, 0], (len(JOINTS), 1))
     world, pixels, visibility = body
     inside = ((pixels >= 0) & (pixels <= rgb.shape[1::-1])).all(axis=1)
-    return np.column_stack([world, visibility * inside])
+    return np.column_stack([world, pixels / rgb.shape[1], visibility * inside])

@@ -42,6 +42,7 @@ class Recipe(BaseModel):
 
 
 def extract(recipe: Recipe, clips: list[Clip], folders: Mapping[str, Path], device: str, data: str = "") -> None:
+    """`data` names the workflow's data. It is empty for a new video that is scored and then forgotten."""
     stage = STAGES[recipe.stage]
     settings = stage.settings.model_validate(recipe.settings)
     weights = Weights.read(recipe.weights) if recipe.weights else None
@@ -76,9 +77,10 @@ def extract(recipe: Recipe, clips: list[Clip], folders: Mapping[str, Path], devi
         except Exception as error:
             error.add_note(f"while making {recipe.stage} for {clip.video or clip.id}")
             raise
-        store.write_clip(paths[clip.id], arrays, module.LAYOUT, {**provenance, "key": key})
+        store.write_clip(paths[clip.id], arrays, module.LAYOUT, {**provenance, "key": key, "video": clip.video or ""})
         computed += 1
-    say(f"{recipe.stage}: computed {computed}, reused {len(clips) - computed}")
+    if data:
+        say(f"{recipe.stage}: computed {computed}, reused {len(clips) - computed}")
 
 
 def _key(recipe: Recipe, inputs: Inputs, weights: Weights | None) -> str:

@@ -42,7 +42,7 @@ class Bridge:
     def _command_of(self, output: str) -> str:
         return next(rule.shellcmd for rule in self.workflow.rules if rule.is_producer(output))
 
-    def inputs(self, job: Callable[..., Job], *arguments: str) -> Callable[[Any], dict[str, Any]]:
+    def inputs(self, job: Callable[..., Job], *arguments: object) -> Callable[[Any], dict[str, Any]]:
         """A rule's input function. The job is given the project, these arguments and the wildcards."""
 
         def planned(wildcards: Any) -> dict[str, Any]:
@@ -55,6 +55,10 @@ class Bridge:
             return self._inputs[key]
 
         return planned
+
+    def in_play(self, output: str) -> Callable[[], bool]:
+        """Whether a file has been made before, or is asked for now."""
+        return lambda: Path(output).exists() or output in map(str, self.workflow.dag_settings.targets)
 
     def shell_prefix(self) -> str:
         """Jobs run the code that was digested and, unless conda gives them another, in Snakemake's own Python."""

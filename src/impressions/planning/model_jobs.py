@@ -1,6 +1,6 @@
 """The jobs from stored features to scores."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -154,3 +154,15 @@ def compare_with_papers(project: Project) -> Job:
     arguments = {"predictions": predictions, "facts": facts, "output": paths.ABLATIONS}
     needs = sorted(set(predictions.values()))
     return _scoring(project, "evaluation.scores:compare_with_papers", arguments, [paths.ABLATIONS], needs)
+
+
+def write_report(project: Project, with_ablations: Callable[[], bool]) -> Job:
+    tables = {**paths.SCORES, "qc": paths.QC} | ({"ablations": paths.ABLATIONS} if with_ablations() else {})
+    arguments = {
+        "models": {model: (paths.model(model), paths.predictions(model)) for model in project.roster.chosen},
+        "tables": tables,
+        "benchmarks": paths.BENCHMARKS,
+        "faces": paths.features("face") if project.settings.report_faces and "face" in project.stages else None,
+        "output": paths.REPORT,
+    }
+    return _scoring(project, "viewing.report:write_report", arguments, [paths.REPORT], list(tables.values()))

@@ -8,6 +8,7 @@ VIDEOS_READY = f"{JOBS}/videos.json"
 QC, QC_PASSED = "results/qc.csv", f"{JOBS}/qc_passed"
 SCORES = {name: f"results/{name}.csv" for name in ("acc", "metrics", "comparisons", "leakage", "groups", "seeds")}
 ACC, ABLATIONS = SCORES["acc"], "results/ablations.csv"
+REPORT, BENCHMARKS = "results/report.html", "results/benchmarks"
 DEFAULT_OWNER = "spectral"
 
 

@@ -1,0 +1,104 @@
+"""`impressions overlay`."""
+
+import json
+from collections.abc import Iterator
+from fractions import Fraction
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+import av
+import cv2
+import numpy as np
+
+from impressions import reading, store
+from impressions.config import Settings, load_settings
+from impressions.dataset.clips import Clip
+from impressions.errors import UserError
+from impressions.features import behaviour, face, motion, pose
+from impressions.features.inputs import Inputs
+from impressions.features.stages import files_read
+from impressions.files import atomic
+from impressions.media.audio import SAMPLE_RATE, read_sound
+from impressions.media.video import Video
+from impressions.planning import paths
+from impressions.progress import say
+from impressions.viewing import drawing
+
+STAGES = ("face", "pose", "behaviour")
+TIME_BASE = Fraction(1, 90_000)
+
+
+def overlay(clip: str, work: Path, output: Path | None) -> None:
+    path = Path(clip) if Path(clip).is_file() else _video_of(clip, work)
+    video, output = Video(path), output or Path(f"{path.stem}.overlay.mp4")
+    if output.exists() and output.samefile(path):
+        raise UserError(f"{output} is the video itself. Name another output.")
+    say(f"Tracking {path} ({video.duration:.0f} s)")
+    with atomic(output) as scratch:
+        _write(scratch, video, _pictures(video, _settings_of(work)))
+    say(f"Wrote {output}")
+
+
+def _video_of(clip: str, work: Path) -> Path:
+    if not (index := work / paths.index("face")).exists():
+        raise UserError(
+            f"{clip} is not a video, and {work.absolute()} has no face features. Give the run's folder with -d."
+        )
+    if not (path := work / reading.read(index, clip).provenance["video"]).is_file():
+        raise UserError(f"{clip} was made from {path}, which is gone. Give the video's path in place of its name.")
+    return path
+
+
+def _settings_of(work: Path) -> Settings:
+    """The run's own, where there is a run."""
+    indices = {stage: work / paths.index(stage) for stage in STAGES}
+    return load_settings(
+        {s: json.loads(store.attributes(index)["settings"]) for s, index in indices.items() if index.exists()}
+    )
+
+
+def _pictures(video: Video, settings: Settings) -> Iterator[tuple[float, np.ndarray]]:
+    """Tracked again, because meshes are not stored: they would be a third of a clip's features."""
+    footage = face.watch(video, settings.face.jpeg_quality)
+    if not len(footage.time):
+        raise UserError(f"{video.path}: {video.damage}")
+    clip, stored = Clip(video.path.stem, str(video.path)), {}
+
+    def inputs(stage: str) -> Inputs:
+        return Inputs(files_read(stage, clip, getattr(settings, stage)), stored)
+
+    stored["face"] = face.measure(video, footage, inputs("face"))
+    stored["pose"] = body = pose.extract(inputs("pose"), settings.pose)
+    acts = behaviour.extract(inputs("behaviour"), settings.behaviour)
+    seen = np.where(body["visibility"][..., None] >= settings.behaviour.least_visibility, body["picture"], np.nan)
+    joints, meshes = motion.resample(body["time"], seen, footage.time), iter(footage.meshes)
+    width = 2 * round(drawing.HEIGHT * footage.size[0] / footage.size[1] / 2)
+    for index, frame in enumerate(video.frames()):
+        picture = cv2.resize(frame.rgb, (width, drawing.HEIGHT), interpolation=cv2.INTER_AREA)
+        drawing.draw_body(picture, joints[index] * width)
+        if footage.found[index]:
+            drawing.draw_face(
+                picture, next(meshes)[:, :2] * width / footage.size[0], stored["face"]["head_pose"][index]
+            )
+        yield frame.time, np.hstack([picture, drawing.bars(acts["confidence"][index], acts["observed"][index])])
+
+
+def _write(path: Path, video: Video, pictures: Iterator[tuple[float, np.ndarray]]) -> None:
+    first, sound = next(pictures), read_sound(video)
+    with av.open(str(path), "w", format="mp4") as container:
+        stream: Any = container.add_stream(
+            "libx264", round(video.frame_rate) or 30, {"preset": "veryfast", "crf": "20"}
+        )
+        stream.height, stream.width = first[1].shape[:2]
+        stream.codec_context.time_base = TIME_BASE
+        if sound.recorded.any():
+            audio = container.add_stream("aac", SAMPLE_RATE, layout="mono")
+            block = av.AudioFrame.from_ndarray(sound.samples[None], "fltp", "mono")
+            block.sample_rate, block.pts = SAMPLE_RATE, 0
+            container.mux([*audio.encode(block), *audio.encode()])
+        for time, picture in chain([first], pictures):
+            frame = av.VideoFrame.from_ndarray(picture, "rgb24")
+            frame.pts, frame.time_base = round(time / TIME_BASE), TIME_BASE
+            container.mux(stream.encode(frame))
+        container.mux(stream.encode())

@@ -1,0 +1,107 @@
+"""A picture of one clip's features, for each stage."""
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LogNorm
+from matplotlib.figure import Figure
+
+from impressions.errors import UserError
+from impressions.media import jpeg
+from impressions.reading import Features
+from impressions.timeline import GRID_HZ
+
+FACES_IN_STRIP = 10
+UNSEEN = "0.8"
+
+
+def draw(features: Features) -> Figure:
+    stage = features.provenance["stage"]
+    if stage not in PLOTS:
+        raise UserError(f"There is nothing to draw for {stage}. These have plots: {', '.join(PLOTS)}.")
+    if "time" in features.arrays and not features["time"].size:
+        raise UserError(f"{features.clip} has no frames to draw.")
+    figure = Figure(figsize=(10, 7.5 if stage == "face" else 4.5), layout="constrained")
+    figure.suptitle(f"{features.clip}: {stage}", parse_math=False)
+    PLOTS[stage](figure, features)
+    return figure
+
+
+def _timeline(
+    axes: Axes, time: np.ndarray, values: np.ndarray, label: str, rows: tuple[str, ...] = (), **scale: float
+) -> None:
+    step = np.median(np.diff(time)) if len(time) > 1 else 1 / GRID_HZ
+    edges = np.append(time, time[-1] + step), np.arange(values.shape[1] + 1) - 0.5
+    mesh = axes.pcolormesh(*edges, np.ma.masked_invalid(values.T), rasterized=True, **scale)  # type: ignore[arg-type]
+    axes.set(xlabel="time (s)", facecolor=UNSEEN)
+    axes.invert_yaxis()
+    if rows:
+        axes.set_yticks(range(len(rows)), [name.replace("_", " ") for name in rows])
+    else:
+        axes.set_ylabel("channel")
+    axes.figure.colorbar(mesh, label=label)
+
+
+def _behaviour(figure: Figure, features: Features) -> None:
+    seen = np.where(features["observed"], features["confidence"], np.nan)
+    names = features.fields["confidence"].columns
+    _timeline(figure.subplots(), features["time"], seen, "confidence (grey: not observed)", names, vmin=0, vmax=1)
+
+
+def _face(figure: Figure, features: Features) -> None:
+    strip, *panels = figure.subplots(4, height_ratios=(0.8, 1, 1, 1))
+    ticks = np.linspace(0, len(features["crops"]) - 1, FACES_IN_STRIP).round().astype(int)
+    strip.imshow(
+        np.hstack(list(jpeg.decode(features["crops"][ticks]) * features["crop_found"][ticks, None, None, None]))
+    )
+    strip.set_xticks((np.arange(len(ticks)) + 0.5) * jpeg.SIDE, [f"{tick / GRID_HZ:.1f} s" for tick in ticks])
+    strip.set_yticks([])
+    parts = (
+        ("head_pose", slice(3, 6), "degrees"),
+        ("head_pose", slice(0, 3), "cm"),
+        ("action_units", slice(0, 5), "intensity"),
+    )
+    for axes, (name, columns, label) in zip(panels, parts, strict=True):
+        axes.plot(features["time"], features[name][:, columns], label=features.fields[name].columns[columns], lw=1)
+        axes.set(ylabel=label, xlim=(0, max(features["time"][-1], 1 / GRID_HZ)))
+        axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+    panels[-1].set_xlabel("time (s)")
+
+
+def _pose(figure: Figure, features: Features) -> None:
+    names = features.fields["visibility"].columns
+    shown = [0, *range(11, 17), *range(23, 27)]
+    rows = tuple(names[joint] for joint in shown)
+    _timeline(figure.subplots(), features["time"], features["visibility"][:, shown], "visibility", rows, vmin=0, vmax=1)
+
+
+def _spectral(figure: Figure, features: Features) -> None:
+    amplitude, phase = features["heatmap"]
+    scales = (
+        ("amplitude", amplitude.clip(1e-4), {"norm": LogNorm(1e-4, max(1, amplitude.max()))}),
+        ("phase (radians)", phase, {"cmap": "twilight", "vmin": -np.pi, "vmax": np.pi}),
+    )
+    for axes, (label, values, scale) in zip(figure.subplots(1, 2), scales, strict=True):
+        figure.colorbar(axes.pcolormesh(features["frequency"], np.arange(len(values)), values, **scale), label=label)
+        axes.set(xlabel="frequency (Hz)", ylabel="channel")
+
+
+def _embedding(figure: Figure, features: Features) -> None:
+    time = features["time"].ravel()
+    _timeline(figure.subplots(), time, features["embedding"].reshape(len(time), -1), "activation")
+
+
+def _maps(figure: Figure, features: Features) -> None:
+    for axes, name in zip(figure.subplots(2), ("face", "context"), strict=True):
+        axes.imshow(np.hstack(list(features[name][:14].mean(axis=(1, 4), dtype=np.float32))))
+        axes.set(title=f"{name}: mean activation, chunk after chunk", xticks=[], yticks=[])
+
+
+PLOTS = {
+    "face": _face,
+    "pose": _pose,
+    "behaviour": _behaviour,
+    "r2plus1d": _maps,
+    "vggish": _embedding,
+    "segments": _embedding,
+    "spectral": _spectral,
+}

@@ -1,0 +1,96 @@
+"""results/report.html: one page that needs no other file."""
+
+import base64
+import io
+from collections import Counter
+from pathlib import Path
+
+import numpy as np
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from matplotlib.figure import Figure
+
+from impressions import store
+from impressions.config import BASELINES
+from impressions.dataset.clips import Clip
+from impressions.evaluation.quality import BROKEN, OK
+from impressions.evaluation.scores import labelled
+from impressions.files import write_text
+from impressions.models.folder import Card
+from impressions.models.predictions import Targets, read_predictions
+from impressions.tables import as_text, read_csv
+from impressions.viewing import result_plots
+
+WORST = 12
+
+
+def _address(content: bytes, kind: str) -> str:
+    return f"data:image/{kind};base64,{base64.b64encode(content).decode()}"
+
+
+def _picture(figure: Figure) -> str:
+    figure.savefig(image := io.BytesIO(), format="png", dpi=150)
+    return _address(image.getvalue(), "png")
+
+
+def _tidy(cell: str) -> str:
+    """Four decimals are all that the intervals can bear."""
+    whole, point, decimals = cell.removeprefix("-").partition(".")
+    return f"{float(cell):.4f}" if point and whole in ("0", "1") and decimals.isdecimal() else cell
+
+
+def _worst(qc: list[dict[str, str]], clips: list[Clip], faces: Path | None) -> list[dict[str, str]]:
+    lacking = [row for row in qc if row["status"] != OK or float(row["face_share"] or 1) < 1]
+    rows = sorted(lacking, key=lambda row: (row["status"] != BROKEN, float(row["face_share"] or 1)))[:WORST]
+    ids = {as_text(clip.id): clip.id for clip in clips}
+    for row in rows:
+        row["clip"] = ids[row["clip"]]
+        if faces and len(scenes := store.read(faces, row["clip"], "scenes")["scenes"]):
+            row["picture"] = _address(scenes[len(scenes) // 2].tobytes(), "jpeg")
+    return rows
+
+
+def _seconds(benchmarks: Path) -> dict[str, float]:
+    totals: dict[str, float] = {}
+    for path in benchmarks.rglob("*.tsv"):
+        rule = path.relative_to(benchmarks).parts[0].removesuffix(".tsv")
+        totals[rule] = totals.get(rule, 0) + float(path.read_text().splitlines()[-1].split("\t")[0])
+    return totals
+
+
+def write_report(
+    clips: list[Clip],
+    targets: Targets,
+    models: dict[str, tuple[Path, Path]],
+    tables: dict[str, Path],
+    benchmarks: Path,
+    faces: Path | None,
+    output: Path,
+) -> None:
+    """`models` has each one's folder and predictions. `faces` is the face stage's folder, if the user wants any shown."""
+    rows = {name: read_csv(path) for name, path in tables.items()}
+    *_, (split, held) = labelled(clips)
+    learned = {
+        name: read_predictions(table, held, targets) for name, (_, table) in models.items() if name not in BASELINES
+    }
+    cards = {name: Card.read(folder) for name, (folder, _) in models.items()}
+    histories = {f"{name}\n{phase}": curve for name, card in cards.items() for phase, curve in card.history.items()}
+    seconds = _seconds(benchmarks)
+    figures = {
+        "intervals": result_plots.intervals(rows["acc"]),
+        "scatter": learned and result_plots.scatter(np.array([clip.labels for clip in held]), learned, list(targets)),
+        "curves": histories and result_plots.curves(histories),
+        "durations": seconds and result_plots.durations(seconds),
+    }
+    pages = Environment(loader=FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=StrictUndefined)
+    pages.filters["tidy"] = _tidy
+    page = pages.get_template("report.html").render(
+        split=split,
+        targets=[as_text(name) for name in targets],
+        sizes=Counter(clip.split for clip in clips),
+        notes=list(dict.fromkeys(note for card in cards.values() for note in card.notes)),
+        tables=rows,
+        figures={name: _picture(figure) for name, figure in figures.items() if isinstance(figure, Figure)},
+        statuses=Counter(row["status"] for row in rows["qc"]),
+        worst=_worst(rows["qc"], clips, faces),
+    )
+    write_text(output, page)

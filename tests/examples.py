@@ -1,0 +1,21 @@
+"""Random inputs for the networks."""
+
+import torch
+
+
+def attention_example(chunks):
+    present = torch.ones(chunks, dtype=torch.bool)
+    return {
+        "face": torch.rand(chunks, 16, 14, 14, 128),
+        "face_present": present,
+        "context": torch.rand(chunks, 16, 7, 7, 128),
+        "context_present": present,
+        "behaviour": torch.rand(chunks, 16, 26),
+        "audio": torch.rand(chunks, 2, 128),
+        "audio_present": torch.ones(chunks, 2, dtype=torch.bool),
+        "text": torch.rand(1, 768),
+        "text_present": present[:1],
+        "demographics": torch.rand(1, 3),
+        "chunks": torch.tensor([chunks]),
+        "labels": torch.rand(1, 5),
+    }

@@ -1,0 +1,114 @@
+import numpy as np
+import pytest
+from sklearn.kernel_ridge import KernelRidge
+from sklearn.metrics.pairwise import rbf_kernel
+from sklearn.preprocessing import KernelCenterer, StandardScaler
+
+from impressions import store
+from impressions.dataset.clips import Clip
+from impressions.features import bert, speech
+from impressions.layout import clip_file
+from impressions.models import ensemble, fusion
+from impressions.models.folder import Card
+from impressions.models.lesson import Lesson
+from impressions.models.predictions import write_predictions
+
+TRAIN, HELD = 150, 100
+TARGETS = {"first": (0, 1), "second": (0, 1)}
+
+
+def lesson_and_card(folder, labels, settings, **more):
+    clips = [
+        Clip(f"c{k}", split="train" if k < TRAIN else "validation", source=f"s{k // 2}", labels=tuple(row))
+        for k, row in enumerate(labels)
+    ]
+    folders = {"bert": folder / "bert", "speech": folder / "speech"}
+    lesson = Lesson(
+        name="x",
+        seed=0,
+        device="cpu",
+        code_digest="",
+        reads=[],
+        folders=folders,
+        checkpoints=folder,
+        clips=clips,
+        **more,
+    )
+    return lesson, Card(
+        name="x", family="x", settings=settings, targets=TARGETS, notes=[], whisper=None, code_digest=""
+    )
+
+
+@pytest.fixture(scope="module")
+def planted(tmp_path_factory):
+    """The text tells the labels, and the voice is noise. Every tenth clip has no words."""
+    folder, generator = tmp_path_factory.mktemp("fusion"), np.random.default_rng(0)
+    text, voice = generator.normal(size=(2, TRAIN + 2 * HELD, 4)).astype(np.float32)
+    for k, (words, sound) in enumerate(zip(text, voice, strict=True)):
+        arrays = {"embedding": words, "layers": words[None], "present": np.array(k % 10 > 0)}
+        store.write_clip(clip_file(folder / "bert", f"c{k}"), arrays, bert.LAYOUT, {})
+        store.write_clip(
+            clip_file(folder / "speech", f"c{k}"), {"embedding": sound.reshape(1, 1, 2, 2)}, speech.LAYOUT, {}
+        )
+    return folder, text, 0.5 + 0.2 * np.tanh(text[:, :2]) + generator.normal(0, 0.02, (len(text), 2))
+
+
+def fitted(folder, labels, views):
+    lesson, card = lesson_and_card(folder, labels[:-HELD], {"views": views, "text_layer": 0, "sharpness": [1]})
+    fusion.train(lesson, card, folder)
+    unseen = [Clip(f"c{k}") for k in range(TRAIN + HELD, len(labels))]
+    return card, fusion.predictor(card, folder, "cpu")(unseen, lesson.folders)
+
+
+def test_one_view_is_scikit_learns_kernel_ridge_and_a_missing_one_gives_the_mean(planted):
+    folder, text, labels = planted
+    card, ours = fitted(folder, labels, ["text"])
+
+    spoken, mean = np.arange(len(text)) % 10 > 0, labels[:TRAIN].mean(axis=0)
+    train = np.flatnonzero(spoken[:TRAIN])
+    points = StandardScaler().fit(text[train]).transform(text)
+    kernel = rbf_kernel(points, points[train], gamma=1 / 8)
+    kernel = KernelCenterer().fit(kernel[train]).transform(kernel)
+    ridge = KernelRidge(alpha=1 / card.fitted["weights"]["text 1.0"], kernel="precomputed").fit(
+        kernel[train], labels[train] - mean
+    )
+    np.testing.assert_allclose(ours, mean + (ridge.predict(kernel) * spoken[:, None])[-HELD:], atol=0.002)
+
+
+def test_the_view_that_tells_gets_the_weight(planted):
+    folder, _, labels = planted
+    card, ours = fitted(folder, labels, ["text", "voice"])
+    assert card.fitted["weights"]["text 1.0"] > 5 * card.fitted["weights"]["voice 1.0"]
+    assert np.abs(ours - labels[-HELD:]).mean() < 0.4 * np.abs(labels - 0.5).mean()
+
+
+def test_shuffled_labels_teach_nothing(planted):
+    folder, _, labels = planted
+    shuffled = np.random.default_rng(1).permutation(labels)
+    _, ours = fitted(folder, shuffled, ["text", "voice"])
+    assert (
+        np.abs(ours - shuffled[-HELD:]).mean() > 0.97 * np.abs(shuffled[-HELD:] - shuffled[:TRAIN].mean(axis=0)).mean()
+    )
+
+
+def test_the_ensemble_finds_the_better_member_and_its_validation_scores_are_cross_fitted(planted, tmp_path):
+    labels = planted[2]
+    noise = np.random.default_rng(2).normal(size=(2, *labels.shape))
+    members = np.array([labels + 0.02 * noise[0], 0.5 + 0.1 * noise[1]])
+
+    def stacked(labels):
+        places = {name: (tmp_path / name, tmp_path / f"{name}.csv") for name in ("good", "useless")}
+        lesson, card = lesson_and_card(tmp_path, labels, {}, members=places)
+        for (folder, table), scores in zip(places.values(), members, strict=True):
+            folder.mkdir(exist_ok=True)
+            write_predictions(table, lesson.clips, scores, TARGETS)
+        ensemble.train(lesson, card, tmp_path / "ensemble")
+        return card.fitted["weights"], ensemble.combine(card, lesson.clips, members)
+
+    weights, scores = stacked(labels)
+    assert weights == pytest.approx([1, 0], abs=0.06)
+    changed = labels.copy()
+    changed[200:202] = 0  # the two clips of one source
+    moved = (stacked(changed)[1] != scores).any(axis=1)
+    assert not moved[200:202].any()
+    assert moved[TRAIN:].mean() > 0.7

@@ -1,0 +1,127 @@
+"""Each variant removes what it names."""
+
+import numpy as np
+import pytest
+import torch
+from examples import attention_example
+
+from impressions.config import load_settings
+from impressions.dataset.clips import Clip
+from impressions.errors import UserError
+from impressions.models.attention import CrossAttention, Sizes
+from impressions.models.c3d import MARGIN, AverageHead, TransformerHead
+from impressions.models.demographics import Encoding
+from impressions.models.pyramid import PyramidHead
+from impressions.models.regressor import Regressor
+from impressions.models.segment_network import SegmentNetwork
+from impressions.planning.roster import Roster
+
+
+@pytest.fixture
+def roster(settings):
+    torch.manual_seed(0)
+    return Roster(settings)
+
+
+def attention(settings):
+    return CrossAttention(settings, Sizes(5, 7, 768 * settings.transcript, 3 * settings.demographics)).eval()
+
+
+@pytest.mark.parametrize(
+    ("name", "used"),
+    [
+        ("cross_attention", {"behaviour", "text"}),
+        ("cross_attention_demographics", {"behaviour", "text", "demographics"}),
+        ("cross_attention_no_demographics", {"behaviour", "text"}),
+        ("cross_attention_no_behaviour", {"text"}),
+        ("cross_attention_no_transcript", {"behaviour"}),
+        ("cross_attention_no_behaviour_or_transcript", set()),
+    ],
+)
+def test_only_the_named_inputs_have_an_effect(roster, name, used):
+    network, batch = attention(roster[name].settings), attention_example(2)
+    optional = ("behaviour", "text", "demographics")
+    assert {
+        part for part in optional if not torch.equal(network(batch), network(batch | {part: batch[part] + 1}))
+    } == used
+    assert ("behaviour" in roster.reads(name), "bert" in roster.reads(name)) == ("behaviour" in used, "text" in used)
+
+
+def test_without_lstms_the_score_is_the_median_over_chunks(roster):
+    network, batch = attention(roster["cross_attention_no_lstm"].settings), attention_example(4)
+    alone = [{name: part[k : k + 1] if len(part) == 4 else part for name, part in batch.items()} for k in range(4)]
+    with torch.no_grad():
+        each = torch.cat([network(one | {"chunks": torch.tensor([1])}) for one in alone])
+        np.testing.assert_allclose(network(batch)[0], np.median(each, axis=0), atol=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("name", "head", "separated", "frames"),
+    [
+        ("c3d", AverageHead, False, 15),
+        ("c3d_ds", AverageHead, True, 15),
+        ("tpn", PyramidHead, False, 30),
+        ("c3d_transformer", TransformerHead, False, 30),
+        ("c3d_transformer_ds", TransformerHead, True, 30),
+    ],
+)
+def test_the_short_term_networks(roster, name, head, separated, frames):
+    network = SegmentNetwork(roster[name].settings.segments, 5).eval()
+    batch = {
+        "frames": torch.randint(256, (2, frames + 2 * MARGIN, 112, 112, 3), dtype=torch.uint8),
+        "labels": torch.rand(2, 5),
+    }
+    plain_error = (network(batch) - batch["labels"]).square().sum(dim=1).mean()
+    assert isinstance(network.head, head)
+    assert torch.equal(network.loss(batch), plain_error) != separated
+    assert roster.reads(name) == ["segments"]
+    torch.testing.assert_close(network.score(network.sliding(batch["frames"][0])), network(batch)[:1])
+
+
+@pytest.mark.parametrize(("name", "shared"), [("spectral", True), ("spectral_single_trait", False)])
+def test_single_trait_regressors_share_nothing(roster, name, shared):
+    network = Regressor(roster[name].settings.regressor, 64, 5).eval()
+    network({"heatmap": torch.rand(4, 2, 64, 32)})[:, 0].sum().backward()
+    assert network.branches[0].weight.grad.reshape(5, -1)[1:].any() == shared
+
+
+def test_at_the_video_level_the_noise_is_penalised_but_not_used(roster):
+    network = Regressor(roster["spectral_video_ds"].settings.regressor, 64, 5).eval()
+    batch, noise = {"heatmap": torch.rand(4, 2, 64, 32), "labels": torch.rand(4, 5)}, network.separator.noise[0].weight
+    network(batch).sum().backward()
+    assert noise.grad is None
+    network.loss(batch).backward()
+    assert noise.grad.any()
+
+
+def test_variants_share_what_they_can():
+    roster = Roster(load_settings({"seeds": 2}))
+    assert {roster.owner(name) for name in ("spectral_of_predictions", "c3d_transformer_ds")} == {"spectral"}
+    assert roster.owner("c3d_transformer.seed1") == "spectral_no_ds.seed1"
+    assert roster.twin("cross_attention_no_demographics") == "cross_attention"
+    assert (roster.repeats("spectral"), roster.repeats("fusion")) == (["spectral", "spectral.seed1"], ["fusion"])
+
+
+def test_the_paper_preset_has_the_published_settings_and_yields_to_the_user():
+    paper = load_settings({"preset": "paper", "cross_attention": {"fine_tuning": {"epochs": 3}}})
+    schedules = (
+        paper.spectral.segments.pretraining,
+        paper.spectral.segments.training,
+        paper.spectral.regressor.training,
+    )
+    assert [(s.optimiser, s.rate, s.batch) for s in (*schedules, paper.cross_attention.training)] == [
+        ("adam", 0.005, 3), ("adam", 0.001, 3), ("sgd", 0.0005, 64), ("adam", 1e-5, 8),
+    ]  # fmt: skip
+    assert (paper.r2plus1d.context_side, paper.cross_attention.fine_tuning.epochs) == (28, 3)
+
+
+def test_a_misspelt_variant_setting_is_refused():
+    with pytest.raises(UserError, match=r"variants\.mine.*did you mean 'lstm'"):
+        load_settings({"variants": {"mine": {"like": "cross_attention", "ltsm": False}}})
+
+
+def test_demographics_are_encoded_as_in_table_1():
+    people = [{"gender": "female", "age": "2"}, {"gender": "male", "age": "6", "attractiveness": "0,5"}]
+    encode = Encoding.of([Clip("a", demographics=person) for person in people])
+    assert encode(Clip("b", demographics={"gender": "male", "age": "3"})).tolist() == [0, 1, 0.25, 0]
+    assert not encode(Clip("c")).any()
