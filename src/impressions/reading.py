@@ -39,7 +39,8 @@ class Features:
         if "time" not in self.arrays:
             single = (name for name, values in self.arrays.items() if values.size <= 10 * WIDEST_TABLE)
             return {label: part for name in single for label, part in self._flattened(name, self[name][None]).items()}
-        axes, table = self.fields["time"].axes, {}
+        axes = self.fields["time"].axes
+        table: dict[str, np.ndarray] = {}
         for name in sorted(self.arrays, key=lambda name: name != "time"):
             rest = self[name].shape[len(axes) :]
             if self.fields[name].axes[: len(axes)] == axes and np.prod(rest) <= WIDEST_TABLE:

@@ -73,7 +73,7 @@ def test_the_rebuilt_network_is_exact_in_fp32(depth):
     with_real_looking_norms(model, 1e-3 if depth == 34 else 1e-5)
     frames = np.random.default_rng(0).integers(256, size=(8, 32, 32, 3), dtype=np.uint8)
 
-    ours = R2Plus1D(model.state_dict(), depth)(torch.from_numpy(frames))
+    ours = R2Plus1D(model.state_dict(), depth)(torch.from_numpy(np.stack([255 - frames, frames])))[1]
 
     torch.testing.assert_close(ours, reference(model, frames)[0].permute(1, 2, 3, 0), atol=1e-4, rtol=1e-4)
 

@@ -19,6 +19,7 @@ from impressions.features import behaviour, face, motion, pose
 from impressions.features.inputs import Inputs
 from impressions.features.stages import files_read
 from impressions.files import atomic
+from impressions.layout import Arrays
 from impressions.media.audio import SAMPLE_RATE, read_sound
 from impressions.media.video import Video
 from impressions.planning import paths
@@ -63,7 +64,8 @@ def _pictures(video: Video, settings: Settings) -> Iterator[tuple[float, np.ndar
     footage = face.watch(video, settings.face.jpeg_quality)
     if not len(footage.time):
         raise UserError(f"{video.path}: {video.damage}")
-    clip, stored = Clip(video.path.stem, str(video.path)), {}
+    clip = Clip(video.path.stem, str(video.path))
+    stored: dict[str, Arrays] = {}
 
     def inputs(stage: str) -> Inputs:
         return Inputs(files_read(stage, clip, getattr(settings, stage)), stored)

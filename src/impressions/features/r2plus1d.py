@@ -27,6 +27,7 @@ LAYOUT = {
 }
 STEPS, FACE_SIDE, CHANNELS = CHUNK_FRAMES // 2, 14, 128
 SAMPLE_FRAMES = 4
+CHUNKS_AT_ONCE = {"cpu": 1, "cuda": 8}
 
 
 def formats(device: str) -> list[str]:
@@ -70,7 +71,7 @@ def sample(inputs: Inputs, settings: R2Plus1DSettings) -> list[np.ndarray]:
     if not len(inputs.stored["face"]["crops"]):
         return []
     faces, contexts, _ = chunk_frames(inputs.stored["face"], 0)
-    return _maps(faces[-SAMPLE_FRAMES:], contexts[-SAMPLE_FRAMES:], inputs, settings)
+    return _maps(faces[None, -SAMPLE_FRAMES:], contexts[None, -SAMPLE_FRAMES:], inputs, settings)
 
 
 def extract(inputs: Inputs, settings: R2Plus1DSettings) -> Arrays:
@@ -78,7 +79,10 @@ def extract(inputs: Inputs, settings: R2Plus1DSettings) -> Arrays:
     face = np.zeros((len(time), STEPS, FACE_SIDE, FACE_SIDE, CHANNELS), np.float16)
     context = np.zeros((len(time), STEPS, side, side, CHANNELS), np.float16)
     face_share = np.zeros(len(time), np.float32)
-    for chunk in range(len(time)):
-        faces, contexts, face_share[chunk] = chunk_frames(inputs.stored["face"], chunk)
-        face[chunk], context[chunk] = _maps(faces, contexts, inputs, settings)
+    size = CHUNKS_AT_ONCE[hardware.choose_device(inputs.device).type]
+    for first in range(0, len(time), size):
+        rows = slice(first, first + size)
+        chunks = [chunk_frames(inputs.stored["face"], chunk) for chunk in range(len(time))[rows]]
+        faces, contexts, face_share[rows] = map(np.array, zip(*chunks, strict=True))
+        face[rows], context[rows] = _maps(faces, contexts, inputs, settings)
     return {"time": time, "face": face, "context": context, "face_share": face_share}

@@ -40,12 +40,12 @@ def calibrate(network: R2Plus1D) -> Peaks:
     peaks: dict[str, list[float]] = {}
 
     def note(name: str, module: nn.Module, given: object, maps: Tensor) -> None:
-        largest = (maps.abs() if name.endswith("shortcut") else maps).amax(dim=(0, 1, 2))
+        largest = (maps.abs() if name.endswith("shortcut") else maps).amax(dim=(0, 1, 2, 3))
         peaks[name] = [float(f"{peak:.2g}") for peak in largest.clamp(min=1e-6).tolist()]
 
     measured = [pair for pair in network.named_modules() if isinstance(pair[1], Convolution | Block)]
     hooks = [module.register_forward_hook(partial(note, name)) for name, module in measured]
-    network(calibration_frames())
+    network(calibration_frames()[None])
     for hook in hooks:
         hook.remove()
     return peaks
@@ -108,11 +108,14 @@ class Int8R2Plus1D:
 
     def __call__(self, frames: Tensor) -> Tensor:
         border = (*[self.margin] * 4, cv2.BORDER_CONSTANT, None, self.mean.round().tolist())
-        maps = torch.from_numpy(np.stack([cv2.copyMakeBorder(frame, *border) for frame in frames.numpy()]))
+        maps = torch.from_numpy(
+            np.stack([cv2.copyMakeBorder(frame, *border) for frame in frames.flatten(0, 1).numpy()])
+        )
+        maps = maps.unflatten(0, frames.shape[:2])
         for layer in self.stem:
             maps = layer(maps)
         for path, shortcut in self.blocks:
-            residual = (shortcut(maps[::2]), shortcut.made) if shortcut else (maps, path[0].given)
+            residual = (shortcut(maps[:, ::2]), shortcut.made) if shortcut else (maps, path[0].given)
             for layer in path[:-1]:
                 maps = layer(maps)
             maps = path[-1](maps, residual)

@@ -18,7 +18,7 @@ NORM_EPSILON = {18: 1e-5, 34: 1e-3}  # the 34-layer weights were trained in Caff
 
 
 class Convolution(nn.Module):
-    """A convolution and its batch norm, from and to [time, height, width, channel]."""
+    """A convolution and its batch norm, from and to [chunk, time, height, width, channel]."""
 
     def __init__(self, state: Mapping[str, Tensor], conv: str, norm: str, stride: int, epsilon: float) -> None:
         super().__init__()
@@ -36,11 +36,11 @@ class Convolution(nn.Module):
         return self.as_maps(planes, maps)
 
     def as_planes(self, maps: Tensor) -> Tensor:
-        return (maps.flatten(1, 2)[None] if self.temporal else maps).permute(0, 3, 1, 2)
+        return (maps.flatten(2, 3) if self.temporal else maps.flatten(0, 1)).permute(0, 3, 1, 2)
 
     def as_maps(self, planes: Tensor, given: Tensor) -> Tensor:
         maps = planes.permute(0, 2, 3, 1)
-        return maps[0].unflatten(1, given.shape[1:3]) if self.temporal else maps
+        return maps.unflatten(2, given.shape[2:4]) if self.temporal else maps.unflatten(0, given.shape[:2])
 
 
 class Block(nn.Module):
@@ -60,7 +60,7 @@ class Block(nn.Module):
         result = maps
         for convolution in self.path[:-1]:
             result = convolution(result).relu_()
-        return self.path[-1](result).add_(self.shortcut(maps[::2]) if self.shortcut else maps).relu_()
+        return self.path[-1](result).add_(self.shortcut(maps[:, ::2]) if self.shortcut else maps).relu_()
 
 
 class R2Plus1D(nn.Module):
@@ -79,7 +79,7 @@ class R2Plus1D(nn.Module):
             raise LookupError(f"{len(self.blocks)} blocks, where depth {depth} has {BLOCKS[depth]}")
 
     def forward(self, frames: Tensor) -> Tensor:
-        """From uint8 RGB [32, 112, 112, 3] to [16, 28, 28, 128]."""
+        """From uint8 RGB [chunk, 32, 112, 112, 3] to [chunk, 16, 28, 28, 128]."""
         maps = normalised(frames).to(next(self.parameters()).dtype)
         for convolution in self.stem:
             maps = convolution(maps).relu_()
@@ -96,6 +96,7 @@ def normalised(frames: Tensor) -> Tensor:
 
 def pooled(face: Tensor, context: Tensor, context_side: int) -> tuple[Tensor, Tensor]:
     """The face map after the paper's first max-pool, which has no parameters; the context map averaged down."""
-    face, context = face.permute(0, 3, 1, 2), context.permute(0, 3, 1, 2)
+    steps = face.shape[:2]
+    face, context = (maps.flatten(0, 1).permute(0, 3, 1, 2) for maps in (face, context))
     face, context = functional.max_pool2d(face, 2), functional.avg_pool2d(context, context.shape[-1] // context_side)
-    return face.permute(0, 2, 3, 1), context.permute(0, 2, 3, 1)
+    return face.permute(0, 2, 3, 1).unflatten(0, steps), context.permute(0, 2, 3, 1).unflatten(0, steps)

@@ -54,7 +54,7 @@ def fit(network: Network, train: Examples, validation: Examples, schedule: Sched
     """Leave the network at its best epoch on validation, and return the learning curve."""
     label, path = f"{run.name} {phase}", run.checkpoints / f"{phase}.pt"
     network.to(run.device)
-    optimiser = _optimiser(network, schedule)
+    optimiser = make_optimiser(network, schedule)
     state = _resume(path, run.key)
     if state is None:
         # The start counts as an epoch, so a phase that only makes things worse changes nothing.
@@ -72,7 +72,7 @@ def fit(network: Network, train: Examples, validation: Examples, schedule: Sched
         # Seeded by epoch, so that a resumed run goes the same way as an unbroken one.
         generator = np.random.default_rng([run.seed, epoch])
         torch.manual_seed(int(generator.integers(2**62)))
-        loss = train_epoch(network, optimiser, _batches(train, schedule.batch, generator, run.device, label))
+        loss = train_epoch(network, optimiser, batches(train, schedule.batch, generator, run.device, label))
         error = mean_error(network, validation, schedule.batch, run.device)
         if not math.isfinite(loss + error):
             raise UserError(f"{label}: the loss is not finite in epoch {epoch}. Lower its learning rate.")
@@ -92,7 +92,7 @@ def fit(network: Network, train: Examples, validation: Examples, schedule: Sched
     return history
 
 
-def _optimiser(network: Network, schedule: Schedule) -> torch.optim.Optimizer:
+def make_optimiser(network: Network, schedule: Schedule) -> torch.optim.Optimizer:
     kinds: dict[str, Any] = {"adamw": torch.optim.AdamW, "adam": torch.optim.Adam, "sgd": torch.optim.SGD}
     return kinds[schedule.optimiser](
         network.parameters(), schedule.rate, weight_decay=schedule.weight_decay, fused=True
@@ -107,7 +107,7 @@ def _finished(history: History, schedule: Schedule) -> bool:
     return len(history) > schedule.epochs or _epochs_since_best(history) >= schedule.patience
 
 
-def _batches(
+def batches(
     examples: Examples, size: int, generator: np.random.Generator, device: torch.device, label: str
 ) -> Iterator[Batch]:
     names = examples.draw(generator)
@@ -118,10 +118,10 @@ def _batches(
     return (moved(batch, device) for batch in track(loader, label))
 
 
-def train_epoch(network: Network, optimiser: torch.optim.Optimizer, batches: Iterator[Batch]) -> float:
+def train_epoch(network: Network, optimiser: torch.optim.Optimizer, epoch: Iterator[Batch]) -> float:
     network.train()
     losses = []
-    for batch in batches:
+    for batch in epoch:
         with hardware.autocast(batch["labels"].device):
             loss = network.loss(batch)
         optimiser.zero_grad()
@@ -135,7 +135,7 @@ def train_epoch(network: Network, optimiser: torch.optim.Optimizer, batches: Ite
 def mean_error(network: Network, examples: Examples, size: int, device: torch.device) -> float:
     network.eval()
     errors = []
-    for batch in _batches(examples, size, np.random.default_rng(0), device, "validation"):
+    for batch in batches(examples, size, np.random.default_rng(0), device, "validation"):
         with hardware.autocast(device):
             errors.append((network(batch).clamp(0, 1) - batch["labels"]).abs())
     return float(torch.cat(errors).mean())

@@ -55,15 +55,15 @@ class Unfrozen(Network):
         return network
 
     def _maps(self, frames: Tensor, side: int) -> tuple[Tensor, Tensor]:
-        return pooled(self.video(frames[0]), self.video(frames[1]), side)
+        return pooled(self.video(frames[:1]), self.video(frames[1:]), side)
 
     def forward(self, batch: Batch) -> Tensor:
         side = batch["context"].shape[2]
         # A chunk's activations take a gigabyte, so they are computed again on the way back.
         maps = [checkpoint(self._maps, frames, side, use_reentrant=False) for frames in batch["frames"]]
         features = {
-            "face": torch.stack([face for face, _ in maps]),
-            "context": torch.stack([context for _, context in maps]),
+            "face": torch.cat([face for face, _ in maps]),
+            "context": torch.cat([context for _, context in maps]),
             "audio": self.audio(batch["log_mel"].float().flatten(0, 1)).view(batch["audio"].shape),
         }
         if self.head.settings.transcript:

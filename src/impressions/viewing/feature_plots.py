@@ -1,5 +1,7 @@
 """A picture of one clip's features, for each stage."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
@@ -27,11 +29,11 @@ def draw(features: Features) -> Figure:
 
 
 def _timeline(
-    axes: Axes, time: np.ndarray, values: np.ndarray, label: str, rows: tuple[str, ...] = (), **scale: float
+    axes: Axes, time: np.ndarray, values: np.ndarray, label: str, rows: tuple[str, ...] = (), **scale: Any
 ) -> None:
     step = np.median(np.diff(time)) if len(time) > 1 else 1 / GRID_HZ
     edges = np.append(time, time[-1] + step), np.arange(values.shape[1] + 1) - 0.5
-    mesh = axes.pcolormesh(*edges, np.ma.masked_invalid(values.T), rasterized=True, **scale)  # type: ignore[arg-type]
+    mesh = axes.pcolormesh(*edges, np.ma.masked_invalid(values.T), rasterized=True, **scale)
     axes.set(xlabel="time (s)", facecolor=UNSEEN)
     axes.invert_yaxis()
     if rows:
@@ -76,7 +78,7 @@ def _pose(figure: Figure, features: Features) -> None:
 
 def _spectral(figure: Figure, features: Features) -> None:
     amplitude, phase = features["heatmap"]
-    scales = (
+    scales: tuple[tuple[str, np.ndarray, dict[str, Any]], ...] = (
         ("amplitude", amplitude.clip(1e-4), {"norm": LogNorm(1e-4, max(1, amplitude.max()))}),
         ("phase (radians)", phase, {"cmap": "twilight", "vmin": -np.pi, "vmax": np.pi}),
     )

@@ -66,7 +66,7 @@ def write_report(
     faces: Path | None,
     output: Path,
 ) -> None:
-    """`models` has each one's folder and predictions. `faces` is the face stage's folder, if the user wants any shown."""
+    """`models` has each one's folder and predictions. `faces` is the face stage's folder, if any are to be shown."""
     rows = {name: read_csv(path) for name, path in tables.items()}
     *_, (split, held) = labelled(clips)
     learned = {

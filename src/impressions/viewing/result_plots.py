@@ -52,7 +52,7 @@ def curves(histories: Mapping[str, Sequence[Mapping[str, float]]]) -> Figure:
     figure = Figure(figsize=(2.35 * max(2, columns), 3.4 * -(-len(histories) // columns)), layout="constrained")
     grid = figure.add_gridspec(-(-len(histories) // columns), columns)
     for index, (name, history) in enumerate(histories.items()):
-        upper, lower = grid[index].subgridspec(2, 1).subplots(sharex=True)
+        upper, lower = grid[index].subgridspec(2, 1).subplots(sharex=True, squeeze=False)[:, 0]
         scores = [1 - epoch["validation_error"] for epoch in history]
         upper.plot(scores, color=BLUE)
         upper.plot(np.argmax(scores), max(scores), "o", color=BLUE)

@@ -1,0 +1,73 @@
+"""Made-up stored features of ChaLearn's size, for timing the torch code on a host that has no video stack."""
+
+import cv2
+import numpy as np
+
+from impressions import store
+from impressions.dataset.clips import Clip
+from impressions.layout import Field, clip_file
+from impressions.media import jpeg
+from impressions.media.portrait import portrait
+from impressions.models.lesson import Lesson
+
+TICKS, CHUNKS = 459, 7
+
+
+def face(light=1.0):
+    photo = (portrait() * light).astype(np.uint8)
+
+    def film(count, side, pixels):
+        corners = (60 + 25 * np.sin(np.arange(count) / 9)).astype(int)
+        return jpeg.pack(
+            [jpeg.encode(cv2.resize(photo[k : k + side, k : k + side], (pixels, pixels)), 85) for k in corners]
+        )
+
+    pictures = {"crops": film(TICKS, 300, 112), "context": film(230, 420, 112), "portraits": film(8, 350, 224)}
+    return pictures | {"scenes": pictures["portraits"], "crop_found": np.ones(TICKS, bool)}
+
+
+def lesson(folder, count, device="cpu"):
+    """Every label is the clip's brightness, which all inputs show. Clips come in 16 kinds, which share files."""
+    generator, clips = np.random.default_rng(0), []
+    for index in range(count):
+        light = 0.3 + 0.04 * (index * 7 % 16)
+        clips.append(Clip(f"c{index}", split="validation" if index % 5 == 4 else "train", labels=(light,) * 5))
+        stages = ("face", "r2plus1d", "vggish", "behaviour", "bert", "spectral")
+        if not clip_file(folder / "face", f"c{index}").exists():
+            for stage, arrays in (_arrays(light, generator) if index < 16 else dict.fromkeys(stages)).items():
+                path = clip_file(folder / stage, f"c{index}")
+                if arrays:
+                    store.write_clip(path, arrays, dict.fromkeys(arrays, Field((), "")), {})
+                else:
+                    path.hardlink_to(clip_file(folder / stage, f"c{index % 16}"))
+    folders = {stage: folder / stage for stage in stages}
+    checkpoints = folder / f"checkpoints-{device}-{count}"
+    return Lesson(
+        name=device,
+        seed=0,
+        device=device,
+        code_digest="",
+        reads=[],
+        folders=folders,
+        checkpoints=checkpoints,
+        clips=clips,
+    )
+
+
+def _arrays(light, generator):
+    def noise(*shape, dtype=np.float32):
+        return (light + 0.2 * generator.random(shape, np.float32)).astype(dtype)
+
+    maps = {name: noise(CHUNKS, 16, side, side, 128, dtype=np.float16) for name, side in (("face", 14), ("context", 7))}
+    return {
+        "face": face(light),
+        "r2plus1d": maps | {"time": np.arange(CHUNKS) * 64 / 30, "face_share": np.ones(CHUNKS)},
+        "vggish": {"embedding": noise(CHUNKS, 2, 128), "present": np.ones((CHUNKS, 2), bool)},
+        "behaviour": {
+            "time": np.arange(TICKS) / 30,
+            "confidence": noise(TICKS, 13),
+            "observed": np.ones((TICKS, 13), bool),
+        },
+        "bert": {"embedding": noise(768), "present": np.array(True)},
+        "spectral": {"window_heatmaps": noise(1, 2, 64, 32)},
+    }

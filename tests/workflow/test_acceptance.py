@@ -1,0 +1,146 @@
+"""Whole runs at their real size. They print the figures that the docs give."""
+
+import time
+
+import h5py
+import numpy as np
+import pytest
+from filming import cosine
+from listening import word_error_rate
+from running import SMALL, Work, read_rows, write_rows
+
+import impressions
+from impressions.commands.fit_action_units import read_examples
+from impressions.config import load_settings
+from impressions.dataset.clips import BIG_FIVE
+from impressions.features import behaviour, r2plus1d
+from impressions.features.action_unit_fit import Fitter, agreement
+from impressions.features.inputs import Inputs
+from impressions.features.openface import read_openface
+from impressions.tables import csv_text
+
+pytestmark = pytest.mark.acceptance
+
+
+def test_every_model_learns_the_demos_planted_signal(tmp_path):
+    work, start = Work(tmp_path), time.perf_counter()
+    work.run()
+    print(f"\ndemo: {time.perf_counter() - start:.0f} s\n{(work.results / 'acc.csv').read_text()}")
+    rows = {row["model"]: row for row in read_rows(work.results / "acc.csv") if row["split"] == "test"}
+    for model in load_settings({}).models:
+        assert float(rows[model]["ci_low"]) > float(rows["mean"]["ci_high"])
+        assert "synthetic data" in rows[model]["note"]
+
+
+def test_every_variant_trains_on_the_demo(tmp_path):
+    work = Work(tmp_path, SMALL | {"demo": {"clips": 6}, "models": ["face", "voice", "text", "c3d"], "seeds": [0, 7]})
+    work.run(targets=["results/ablations.csv", "results/report.html"])
+    rows = {row["model"]: row for row in read_rows(work.results / "ablations.csv")}
+    assert list(rows) == list(load_settings({}).ablations)
+    assert rows["spectral"]["published"] == "0.9163"
+    assert "regressor.dropout is 0.2, not 0.5" in rows["spectral"]["differences"]
+    assert all("synthetic data" in row["differences"] for row in rows.values())
+    assert len({row["mean"] for row in read_rows(work.results / "seeds.csv") if row["model"] == "c3d"}) == 4
+    assert "Ablations" in (work.results / "report.html").read_text()
+
+
+@pytest.fixture(scope="module")
+def sample(real_data, tmp_path_factory):
+    work = Work(
+        tmp_path_factory.mktemp("sample"), {"data": str(real_data / "sample/manifest.csv"), "weights": "untrained"}
+    )
+    work.run(targets=["results/report.html"])
+    return work
+
+
+def stage(work, name):
+    with h5py.File(index := work.results / f"features/{name}.h5") as file:
+        return {clip: impressions.read(index, clip) for clip in file}
+
+
+def test_the_sample_is_scored_within_its_budget_of_disk(sample):
+    sizes = [
+        sum(path.stat().st_size for path in sample.results.glob(f"features/*/{clip}.h5")) / 1e6
+        for clip in stage(sample, "probe")
+    ]
+    print(f"\nstored a clip: mean {np.mean(sizes):.1f} MB, most {max(sizes):.1f} MB")
+    assert len(sizes) == 32
+    assert np.mean(sizes) < 12
+    assert {row["status"] for row in read_rows(sample.results / "qc.csv")} == {"ok"}
+
+
+def test_r2plus1d_keeps_to_fp32_on_real_clips(sample, fetched, settings):
+    faces, cosines = stage(sample, "face"), []
+    for clip, stored in list(stage(sample, "r2plus1d").items())[::4]:
+        first_chunk = {name: faces[clip][name][:64] for name in ("crops", "crop_found", "context")}
+        exact = r2plus1d.extract(
+            Inputs(stored={"face": first_chunk}, weights=fetched("r2plus1d_18")), settings.r2plus1d
+        )
+        cosines.append([cosine(stored[name][0], exact[name]) for name in ("face", "context")])
+    print(f"\nleast cosine to fp32, face and context: {np.min(cosines, axis=0)}")
+    assert np.min(cosines) >= 0.999
+
+
+def test_head_pose_agrees_with_openface(sample, real_data):
+    correlations, errors = [], []
+    for clip, face in stage(sample, "face").items():
+        theirs = read_openface(real_data / f"sample/openface/{clip}.csv", len(face["time"]))["head_pose"]
+        both = face["found"] & ~np.isnan(theirs[:, 0])
+        pairs = np.stack([face["head_pose"][both].T, theirs[both].T], axis=1)
+        correlations.append([np.corrcoef(pair)[0, 1] for pair in pairs])
+        errors.append(np.median(np.abs(pairs[:, 0] - pairs[:, 1]), axis=1))
+    correlation, error = np.median(correlations, axis=0), np.median(errors, axis=0)
+    print(f"\nx y z pitch yaw roll: r {correlation.round(3)}, error {error.round(2)}")
+    assert (correlation[3:] >= (0.83, 0.90, 0.93)).all()
+    assert (error[3:] < (5, 4, 2)).all()
+
+
+def test_action_units_agree_with_openface_on_unseen_people(real_data, settings):
+    pairs = Fitter(read_examples(real_data / "sample/videos", real_data / "sample/openface", 32)).held_out()
+    rows = agreement(pairs)
+    both = np.concatenate([estimate for _, estimate in pairs]), np.concatenate([example.truth for example, _ in pairs])
+    ours, theirs = (
+        np.append(behaviour.sigmoid(u[:, :4], settings.behaviour.frown).mean(0), u[:, 4].mean()) for u in both
+    )
+    print(f"\n{csv_text(rows)}mean confidence: ours {ours.round(4)}, OpenFace's {theirs.round(4)}")
+    assert rows[-1]["auc"] >= 0.75
+    assert (np.abs(np.log2(ours / theirs)) < 1).all()
+
+
+def test_behaviours_against_every_frame_tracking_and_openface(sample, real_data):
+    def encoded(**changes):
+        work = Work(sample.folder, sample.config | changes)
+        work.run(targets=["results/features/behaviour.h5"])
+        clips = stage(work, "behaviour").values()
+        return [np.concatenate([clip[name] for clip in clips]) for name in ("confidence", "observed")]
+
+    ours, observed = encoded()
+    theirs, also = encoded(behaviour={"openface": str(real_data / "sample/openface")})
+    difference = np.abs(ours - encoded(pose={"rate": 1000})[0]).mean(axis=0)
+    print("\nbehaviour, observed, fires, mean, with OpenFace: fires, mean, r; difference to every frame")
+    for k, name in enumerate(behaviour.BEHAVIOURS):
+        both = observed[:, k] & also[:, k]
+        r = np.corrcoef(ours[both, k], theirs[both, k])[0, 1] if k < 8 or name == "lean_forward" else np.nan
+        figures = (observed[:, k], ours[:, k] > 0.5, ours[:, k], theirs[:, k] > 0.5, theirs[:, k], r, difference[k])
+        print(f"{name:14}", *(f"{np.mean(figure):.4f}" for figure in figures))
+    assert difference.max() <= 0.02
+    assert ours[:, behaviour.BEHAVIOURS.index("crouch")].max() < 0.5
+
+
+def test_whispers_word_error_rate(real_data, fetched, settings):
+    rate = word_error_rate(
+        read_rows(real_data / "sample/manifest.csv"), real_data / "sample", fetched("whisper"), settings
+    )
+    print(f"\nword error rate: {rate:.3f}")
+    assert rate < 0.25
+
+
+def test_ten_thousand_clips_make_enough_jobs_and_few_enough(tmp_path):
+    rows = [{"video": f"{k}.mp4", "transcript": "word " * 45, **dict.fromkeys(BIG_FIVE, 0.5)} for k in range(10_000)]
+    write_rows(tmp_path / "manifest.csv", rows)
+    for row in rows:
+        (tmp_path / row["video"]).touch()
+    start = time.perf_counter()
+    output = Work(tmp_path, {"data": str(tmp_path / "manifest.csv")}).run("--dry-run").output
+    print(f"\ndry run: {time.perf_counter() - start:.1f} s")
+    assert 16 <= output.count("rule align_faces:") <= 256
