@@ -20,7 +20,7 @@ bridge = Bridge(workflow, config)
 project = bridge.project
 needs = Needs(project, on_cluster=lambda: workflow.non_local_exec)
 ENVIRONMENT = Path(workflow.basedir, "envs", "conda.yaml")
-FEATURES = [*map(paths.index, LABEL_FREE), paths.QC_PASSED]
+FEATURES = [*map(paths.index, LABEL_FREE), paths.QC, paths.QC_PASSED]
 
 shell.prefix(bridge.shell_prefix())
 

@@ -6,6 +6,7 @@ python tests/benchmarks/on_gpu.py
 import string
 import tempfile
 import time
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -85,7 +86,7 @@ def stages(folder):
             on_gpu = run(inputs).astype(float).ravel()
             cosine = on_cpu @ on_gpu / np.linalg.norm(on_cpu) / np.linalg.norm(on_gpu)
             print(
-                f"{name} {allowed or 'fp32'}: cosine {cosine:.5f}, {milliseconds(lambda r=run, i=inputs: r(i)):.1f} ms a clip"
+                f"{name} {allowed or 'fp32'}: cosine {cosine:.5f}, {milliseconds(partial(run, inputs)):.1f} ms a clip"
             )
             assert cosine >= 0.999
     video = torchvision.models.video.r2plus1d_18().cuda().eval()

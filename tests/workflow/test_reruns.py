@@ -118,7 +118,7 @@ CASES = {
     "a training label": Case(set_cell(0, "openness", 0.5), SPECTRAL | MULTIMODAL | {"fit_baseline"}, RETRAINED, BOTH),
     "a transcript": Case(
         set_cell(0, "transcript", "Other words."),
-        extracting("transcript", "bert") | QC | MULTIMODAL,
+        extracting("transcript", "bert") | {"describe_clips"} | MULTIMODAL,
         {"transcript": {"demo000"}, "bert": {"demo000"}},
         {"cross_attention"},
     ),

@@ -129,7 +129,7 @@ rule transcribe:
         "logs/transcribe/{shard}.log",
     benchmark:
         "results/benchmarks/transcribe/{shard}.tsv"
-    priority: 15
+    priority: 35
     conda:
         ENVIRONMENT
     resources:

@@ -9,7 +9,7 @@ rule describe_clips:
         report(paths.QC, category="Data"),
     log:
         "logs/describe_clips.log",
-    priority: 40
+    priority: 45
     localrule: True
     conda:
         ENVIRONMENT

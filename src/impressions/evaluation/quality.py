@@ -5,7 +5,7 @@ from pathlib import Path
 from impressions import store
 from impressions.dataset.clips import Clip
 from impressions.errors import UserError, first_few
-from impressions.tables import Row, read_csv, write_csv
+from impressions.tables import Row, write_csv
 
 OK, IMPERFECT, BROKEN = "ok", "imperfect", "broken"
 COLUMNS = ("clip", "split", "duration", "frame_rate", "face_share", "audio", "transcript", "status", "cause")
@@ -36,12 +36,12 @@ def write_qc(clips: list[Clip], folders: dict[str, Path], output: Path) -> None:
     write_csv(output, [describe(clip, folders) for clip in clips])
 
 
-def check(qc: Path, most_broken: float) -> None:
-    rows = read_csv(qc)
+def check(clips: list[Clip], folders: dict[str, Path], most_broken: float) -> None:
+    rows = [describe(clip, folders) for clip in clips]
     broken = [f"{row['clip']} ({row['cause']})" for row in rows if row["status"] == BROKEN]
     if len(broken) > most_broken * len(rows):
         raise UserError(
             f"{len(broken)} of {len(rows)} clips are broken, more than {most_broken:.0%}: {first_few(broken)}\n"
-            f"{qc.absolute()} lists them. Replace or remove them, or raise the setting most_broken. "
+            "The target results/qc.csv lists them all. Replace or remove them, or raise the setting most_broken. "
             "The other clips' features are kept."
         )

@@ -9,8 +9,6 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from snakemake.io import ancient
-
 from impressions.config import workflow_folder
 from impressions.errors import UserError
 from impressions.files import digest
@@ -51,7 +49,7 @@ class Bridge:
                 with _plain_errors():
                     plan = job(self.project, *arguments, **dict(wildcards.items()))
                 path = write_plan(plan, self.workflow.is_main_process)
-                self._inputs[key] = {"plan": path, "needs": [*plan.needs, *map(ancient, plan.after)]}
+                self._inputs[key] = {"plan": path, "needs": list(plan.needs)}
             return self._inputs[key]
 
         return planned

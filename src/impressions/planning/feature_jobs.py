@@ -122,17 +122,18 @@ def index(project: Project, stage: str, owner: str = paths.DEFAULT_OWNER) -> Job
     return Job("features.runner:index", arguments, [output], needs, skip=skip_list(project))
 
 
+def _quality(project: Project, function: str, stages: list[str], arguments: dict[str, Any], output: str) -> Job:
+    folders = {stage: paths.features(stage) for stage in stages if stage in project.stages}
+    needs, watch = [paths.index(stage) for stage in folders], code_digest("evaluation.quality")
+    arguments = {"folders": folders, **arguments}
+    return Job(f"evaluation.quality:{function}", arguments, [output], needs, watch, skip=skip_list(project))
+
+
 def qc(project: Project) -> Job:
-    stages = [stage for stage in ("probe", "face", "transcript") if stage in project.stages]
-    arguments = {
-        "clips": rows(project.clips, "split"),
-        "folders": {stage: paths.features(stage) for stage in stages},
-        "output": paths.QC,
-    }
-    needs, watch = [paths.index(stage) for stage in stages], code_digest("evaluation.quality")
-    return Job("evaluation.quality:write_qc", arguments, [paths.QC], needs, watch, skip=skip_list(project))
+    arguments = {"clips": rows(project.clips, "split"), "output": paths.QC}
+    return _quality(project, "write_qc", ["probe", "face", "transcript"], arguments, paths.QC)
 
 
 def check_qc(project: Project) -> Job:
-    arguments = {"qc": paths.QC, "most_broken": project.settings.most_broken}
-    return Job("evaluation.quality:check", arguments, [paths.QC_PASSED], [paths.QC])
+    arguments = {"clips": rows(project.clips), "most_broken": project.settings.most_broken}
+    return _quality(project, "check", ["probe", "face"], arguments, paths.QC_PASSED)

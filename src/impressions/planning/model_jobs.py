@@ -43,7 +43,8 @@ def _folders(project: Project, model: str, stages: Iterable[str]) -> dict[str, s
 
 def _features(project: Project, model: str, stages: Iterable[str]) -> list[str]:
     indices = [f"{folder}.h5" for folder in _folders(project, model, stages).values()]
-    return indices + videos_ready(project) * bool(skip_list(project))
+    # Not `ancient`: Snakemake then overlooks changes to every job downstream.
+    return indices + [paths.QC_PASSED] * bool(indices) + videos_ready(project) * bool(skip_list(project))
 
 
 def train_segments(project: Project, model: str) -> Job:
@@ -59,17 +60,7 @@ def train_segments(project: Project, model: str) -> Job:
     stored = [f"{paths.checkpoints(model)}/{phase}.pt" for phase in ("c3d", "segments")]
     made = [f"{folder}/network.{kind}" for kind in ("json", "safetensors")]
     needs = _features(project, model, ["face"])
-    return Job(
-        "models.segments:train",
-        arguments,
-        [output],
-        needs,
-        None,
-        stored,
-        skip_list(project),
-        made,
-        after=[paths.QC_PASSED],
-    )
+    return Job("models.segments:train", arguments, [output], needs, None, stored, skip_list(project), made)
 
 
 def _members(project: Project) -> list[str]:
@@ -98,17 +89,7 @@ def train(project: Project, model: str) -> Job:
     phases = ["network", *["unfrozen"] * isinstance(own.settings, CrossAttentionSettings)]
     stored = [f"{paths.checkpoints(model)}/{phase}.pt" for phase in phases]
     made = [f"{paths.model(model)}/model.safetensors"] if stages else []
-    return Job(
-        "models.runner:train",
-        arguments,
-        [output],
-        needs,
-        None,
-        stored,
-        skip_list(project),
-        made,
-        after=[paths.QC_PASSED],
-    )
+    return Job("models.runner:train", arguments, [output], needs, None, stored, skip_list(project), made)
 
 
 def predict(project: Project, model: str) -> Job:

@@ -27,7 +27,6 @@ class Job:
     skip: str | None = None  # a list of clips to leave out, which is known only once archives are unpacked
     also_made: Sequence[str] = ()  # files that it makes beside its outputs
     lost: bool = False  # whether it knows by other means that something it made is gone
-    after: Sequence[str] = ()  # checks that must pass first, but whose running again changes nothing
 
 
 def rows(clips: Iterable[Clip], *fields: str) -> list[dict[str, Any]]:
