@@ -43,4 +43,4 @@ include: "workflow/rules/results.smk"
 
 
 onstart:
-    bridge.discard_forced()
+    bridge.start()

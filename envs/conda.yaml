@@ -7,7 +7,7 @@ dependencies:
   - pip
   - pip:
       - av==18.1.1
-      - charset-normalizer==3.5.3
+      - beautifulsoup4==4.15.0
       - h5py==3.16.0
       - huggingface_hub==2.9.0
       - Jinja2==3.1.6

@@ -11,6 +11,7 @@ from impressions.errors import UserError
         ({"behaviour": {"frown": {"center": 1}}}, "behaviour.frown: unknown setting 'center'; did you mean 'centre'"),
         ({"models": ["cross-attention"]}, "unknown model 'cross-attention'; did you mean 'cross_attention'"),
         ({"weights": "untrianed"}, "weights is 'untrianed'.*'pretrained' or 'untrained'"),
+        ({"cross_attention": {"heads": 3}}, "3 heads do not divide a width of 128"),
         ({"pose": {"rate": 0}}, "pose.rate is 0.*greater than 0"),
     ],
 )

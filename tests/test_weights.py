@@ -46,13 +46,22 @@ def test_a_file_with_the_wrong_hash_is_refused(server, tmp_path):
 
 
 def test_a_failed_fetch_stops_the_run_before_any_work(server, tmp_path):
-    url = f"{server[1]}/absent.pth"
+    url = f"{server[1]}/absent-0123abcd.pth"
     work = Work.with_small_data(tmp_path)
     work.configure(weights=None, weights_folder=str(tmp_path / "cache"), sources={"r2plus1d_18": url, "vggish": url})
 
     outcome = work.run(fails=True)
 
     assert url in outcome.output
-    assert f"put it at {tmp_path / 'cache/absent.pth'}" in outcome.output
+    assert f"put it at {tmp_path / 'cache/absent-0123abcd.pth'}" in outcome.output
     assert outcome.rules == {"fetch_weights"}
     assert "Traceback" not in outcome.output
+
+
+def test_two_urls_with_one_file_name_are_two_files(server, tmp_path):
+    folder, address = server
+    for version in ("v1", "v2"):
+        (folder / version).mkdir()
+        (folder / version / "model-20240115.pth").write_text(version)
+        fetch("vggish", f"{address}/{version}/model-20240115.pth", tmp_path / "cache", tmp_path / "record.json")
+        assert Weights.read(tmp_path / "record.json").path.read_text() == version

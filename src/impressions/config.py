@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 import yaml
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
@@ -136,7 +136,20 @@ class LossWeights(Section):
     reconstruction: float
 
 
-class SegmentSettings(Section):
+class Attention(Section):
+    width: Count
+    heads: Count
+    layers: Count
+    dropout: Share
+
+    @model_validator(mode="after")
+    def _heads_divide_width(self) -> Self:
+        if self.width % self.heads:
+            raise ValueError(f"{self.heads} heads do not divide a width of {self.width}")
+        return self
+
+
+class SegmentSettings(Attention):
     network: Literal["c3d_transformer", "c3d", "tpn"]
     domain_specific: bool
     frames: Count
@@ -144,10 +157,6 @@ class SegmentSettings(Section):
     window: Count
     channels: tuple[Count, Count, Count]
     rates: list[Count]
-    width: Count
-    heads: Count
-    layers: Count
-    dropout: Share
     loss_weights: LossWeights
     samples_per_clip: Count
     pretraining: Schedule
@@ -170,11 +179,7 @@ class SpectralSettings(Section):
     regressor: RegressorSettings
 
 
-class CrossAttentionSettings(Section):
-    width: Count
-    heads: Count
-    layers: Count
-    dropout: Share
+class CrossAttentionSettings(Attention):
     window: Count
     behaviour: bool
     transcript: bool

@@ -17,10 +17,11 @@ from impressions.evaluation import quality
 from impressions.features import runner as features
 from impressions.features.stages import STAGES, TRAINED
 from impressions.files import write_text
+from impressions.media.video import Video
 from impressions.models import runner as models
-from impressions.models.folder import CARD, SEGMENTS, Card, StageCard
+from impressions.models.folder import ACTION_UNITS, CARD, SEGMENTS, Card, StageCard
 from impressions.models.predictions import on_label_scale
-from impressions.weights import Weights, fetch
+from impressions.weights import UNTRAINED, Weights, fetch
 
 PathLike = str | os.PathLike[str]
 TRACKING = ("probe", "face", "pose", "behaviour")  # none needs torch, so they can run beside those that do
@@ -50,15 +51,15 @@ def predict(
     if not (folder / CARD).is_file():
         raise UserError(f"{folder} is not a trained model: it has no {CARD}.")
     card, clips = Card.read(folder), find_clips([videos] if isinstance(videos, str | os.PathLike) else videos)
+    for video in (Video(Path(str(clip.video))) for clip in clips):  # before any long work
+        if not video.duration:
+            raise UserError(f"{video.path}: {video.damage}")
     person = {name: value.casefold() for name, value in (demographics or {}).items()}
     clips = [clip._replace(transcript=(transcripts or {}).get(clip.id), demographics=person) for clip in clips]
     with tempfile.TemporaryDirectory() as scratch:
         work = _Extraction(Path(scratch), clips, device)
         work.run(folder, card, parallel)
         checks = [quality.describe(clip, work.folders) for clip in clips]
-        for clip, check in zip(clips, checks, strict=True):
-            if check["status"] == quality.BROKEN and not check["duration"]:
-                raise UserError(f"{clip.video}: {check['cause']}")
         scores = on_label_scale(models.scores(folder, clips, work.folders, device), card.targets)
     trained = [f"trained with {note}" for note in card.notes if note != "split by source"]
     lacking = ["this model reads demographics, and none were given"] * bool(
@@ -93,7 +94,10 @@ class _Extraction:
         members = {f"{name}/": folder / "members" / name for name in card.fitted.get("members", ())}
         cards = {prefix: Card.read(place) for prefix, place in members.items()} or {"": card}
         stages = {"probe": StageCard(settings={}, weights=None, precision=None)}
-        stages |= {name: stage for own in cards.values() for name, stage in own.stages.items() if name not in TRAINED}
+        for prefix, own in cards.items():
+            stages |= {name: stage for name, stage in own.stages.items() if name not in TRAINED}
+            if "face" in own.stages and own.stages["face"].settings["action_units"]:
+                own.stages["face"].settings["action_units"] = str(members.get(prefix, folder) / ACTION_UNITS)
         self.folders = {name: self.scratch / name for name in stages}
         whisper = next((own.whisper for own in cards.values() if own.whisper), None)
         recipes = {name: self._recipe(name, stages[name], whisper) for name in STAGES if name in stages}
@@ -155,8 +159,9 @@ class _Extraction:
             if not (moved := self.cache / Path(source).name).exists():
                 raise UserError(f"This model was trained with {source}, which is not here. Put a copy at {moved}.")
             source = str(moved)
-        folder = trained_with.path.parent if trained_with.path.exists() else self.cache
-        fetch(trained_with.name, source, folder, record, trained_with.revision)
+        if source != UNTRAINED and trained_with.path.exists():
+            source = str(trained_with.path)
+        fetch(trained_with.name, source, self.cache, record, trained_with.revision)
         if (found := Weights.read(record)).digest != trained_with.digest:
             raise UserError(f"{found.path} is not the {trained_with.name} that this model was trained with.")
         return record

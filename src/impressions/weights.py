@@ -16,8 +16,8 @@ from impressions.progress import say
 
 UNTRAINED = "untrained"
 TIMEOUT_SECONDS = 60
-# PyTorch's convention: a file's name ends in the start of its SHA-256.
-HASH_IN_NAME = re.compile(r"-([0-9a-f]{8,64})\.\w+$")
+# PyTorch's convention: a file's name ends in the start of its SHA-256. A date is not one.
+HASH_IN_NAME = re.compile(r"-(?!20\d{6}\.)([0-9a-f]{8,64})\.\w+$")
 HUB_FILES = [
     "config.json",
     "preprocessor_config.json",
@@ -56,7 +56,8 @@ def is_at_hand(source: str, folder: Path) -> bool:
 
 
 def _kept_at(url: str, folder: Path) -> Path:
-    return folder / Path(urlparse(url).path).name
+    name = Path(urlparse(url).path).name
+    return folder / name if HASH_IN_NAME.search(name) else folder / digest(url) / name
 
 
 def fetch(name: str, source: str, folder: Path, output: Path, revision: str | None = None) -> None:
@@ -72,7 +73,7 @@ def fetch(name: str, source: str, folder: Path, output: Path, revision: str | No
         path = _from_hub(name, source, revision)
         revision = path.name
     content = _content_digest(path) if source != UNTRAINED else UNTRAINED
-    expected = HASH_IN_NAME.search(path.name) if path.is_file() else None
+    expected = HASH_IN_NAME.search(path.name) if is_url(source) else None
     if expected and not content.startswith(expected[1]):
         raise UserError(f"{path} is not the file its name promises: its SHA-256 is {content}. Replace or remove it.")
     Weights(name=name, source=source, digest=content, path=path, revision=revision).write(output)
@@ -92,7 +93,7 @@ def _downloaded(name: str, url: str, folder: Path) -> Path:
         from torch.hub import download_url_to_file
 
         say(f"Fetching {url}")
-        folder.mkdir(parents=True, exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         socket.setdefaulttimeout(TIMEOUT_SECONDS)
         expected = HASH_IN_NAME.search(path.name)
         try:

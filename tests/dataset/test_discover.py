@@ -55,7 +55,8 @@ def test_missing_videos_stop_the_run_unless_skipped(tmp_path):
         (tmp_path / f"{k}.mp4").unlink()
     with pytest.raises(UserError, match=r"7 of 60 videos are missing: .*10\.mp4.*\n.*missing=skip"):
         found(path)
-    assert len(found(path, missing="skip").clips) == 53
+    dataset = found(path, missing="skip")
+    assert (len(dataset.clips), dataset.set_aside) == (53, [str(k) for k in range(10, 17)])
 
 
 def test_a_folder_of_videos_has_no_labels(tmp_path):

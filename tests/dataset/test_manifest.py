@@ -87,6 +87,9 @@ FAULTS = {
     r"row 3: unknown split 'validaton'; did you mean 'validation'": text(rows=replaced("validation", "validaton")),
     r"row 3: 10 cells under 9 columns": text().replace("0.75,", "0.75,well, no"),
     r"row 3: a quotation mark": text().replace("0.75,", '0.75,"open'),
+    r"row 3: a quotation mark is left open": text().replace("0.75,", '0.75,"open').replace("NA", 'shut"'),
+    r"row 3: a decimal comma": text().replace("0.75,", "0,75"),
+    r"row 3: the source 'A' is also written 'a'": text(rows=replaced("^b$", "A")),
     r"'openness' appears twice": text([*HEADER, "Openness"]),
     r"no header with a column 'video'": text(["file", *HEADER[1:]]),
     r"no rows": text(rows=[]),
@@ -112,6 +115,11 @@ def test_own_targets_on_their_own_scales(tmp_path):
         read(tmp_path, content, ["warmht"])
     with pytest.raises(UserError, match=r"could be 1\.25 or 1250"):
         read(tmp_path, 'video,pay\na.mp4,"1,250"\n', ["pay"], (0, 5000))
+
+
+def test_a_demographic_that_is_predicted_is_no_input(tmp_path):
+    (clip,) = read(tmp_path, "video,attractiveness,gender\na.mp4,0.25,F\n", ["attractiveness"]).clips
+    assert (clip.labels, clip.demographics) == ((0.25,), {"gender": "f"})
 
 
 def test_a_test_split_may_have_no_labels_at_all(tmp_path):

@@ -116,4 +116,10 @@ def test_a_disk_error_is_not_blamed_on_the_file(tmp_path, monkeypatch):
 
 def test_a_video_past_the_limit_is_refused(tmp_path):
     with pytest.raises(UserError, match=r"long\.mkv is longer than the limit of 30 minutes"):
-        Video(write_video(tmp_path / "long.mkv", FRAMES[:2], times=[0, 1900]))
+        Video(write_video(tmp_path / "long.mkv", FRAMES, times=np.arange(15) * 140))
+
+
+def test_one_stray_timestamp_is_damage(tmp_path):
+    video = Video(write_video(tmp_path / "a.mkv", FRAMES, times=[*np.arange(14) / 30, 5000]))
+    assert "timestamp" in video.damage
+    assert 10 < len(list(video.frames())) <= 14

@@ -5,7 +5,7 @@ import subprocess
 import time
 
 import h5py
-from running import Work
+from running import SNAKEMAKE, Work
 
 
 def kill_when(work, happened):
@@ -15,7 +15,7 @@ def kill_when(work, happened):
             assert process.poll() is None, "the run ended before it could be killed"
             time.sleep(0.01)
         os.killpg(process.pid, signal.SIGKILL)
-    work.run("--unlock")
+    subprocess.run([SNAKEMAKE, "--unlock", "-d", work.folder], cwd=work.checkout, check=True, **quiet)
 
 
 def test_a_killed_run_goes_on_to_the_same_result(finished, tmp_path):

@@ -194,3 +194,9 @@ def test_a_trial_on_other_data_neither_passes_as_current_nor_costs_the_features(
     assert "probe_videos" in outcome.rules
     assert not outcome.computed
     assert work.scores() == finished.scores()
+
+
+def test_forgetting_the_config_does_not_put_the_demo_in_place_of_a_real_run(work, finished):
+    outcome = Work(work.folder).run(fails=True)
+    assert "the demo would replace" in outcome.output
+    assert work.scores() == finished.scores()

@@ -71,6 +71,6 @@ rule fetch_weights:
     localrule: True
     conda:
         ENVIRONMENT
-    threads: needs.fetching_threads(workflow.cores)
+    threads: needs.fetching_threads
     shell:
         "python -m impressions.job {input.plan} 2> {log}"

@@ -11,10 +11,10 @@ import av
 import cv2
 import numpy as np
 
-from impressions import reading, store
+from impressions import store
 from impressions.config import Settings, load_settings
 from impressions.dataset.clips import Clip
-from impressions.errors import UserError
+from impressions.errors import UserError, unknown
 from impressions.features import behaviour, face, motion, pose
 from impressions.features.inputs import Inputs
 from impressions.features.stages import files_read
@@ -46,7 +46,9 @@ def _video_of(clip: str, work: Path) -> Path:
         raise UserError(
             f"{clip} is not a video, and {work.absolute()} has no face features. Give the run's folder with -d."
         )
-    if not (path := work / reading.read(index, clip).provenance["video"]).is_file():
+    if clip not in (videos := json.loads(store.attributes(index)["videos"])):
+        raise UserError(f"{index}: {unknown('clip', clip, videos)}")
+    if not (path := work / videos[clip]).is_file():
         raise UserError(f"{clip} was made from {path}, which is gone. Give the video's path in place of its name.")
     return path
 

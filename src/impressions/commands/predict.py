@@ -23,7 +23,7 @@ def model_folder(work: Path, name: str | None) -> Path:
     if name is None:
         rows = read_csv(work / paths.ACC) if (work / paths.ACC).exists() else []
         scores = {row["model"]: float(row["mean"]) for row in rows if row["split"] == "validation"}
-        if not (candidates := [model for model in trained if model not in BASELINES]):
+        if not (candidates := [model for model in trained if model in (scores or trained) and model not in BASELINES]):
             raise UserError(f"{work.absolute()} has only baselines. Train a model, or name one with --model.")
         name = max(sorted(candidates), key=lambda model: scores.get(model, 0))
         say(f"Using the model {name}.")
@@ -44,6 +44,8 @@ def transcripts(given: str | None, videos: list[str]) -> dict[str, str]:
             for row in rows
             if (words := row.cells["transcript"])
         }
+    if given.lower().endswith(".txt") and not os.path.isfile(given):  # noqa: PTH113
+        raise UserError(f"{given} does not exist.")
     if len(clips := find_clips(videos)) > 1:
         raise UserError("--transcript gives the words of one video. For several, give a manifest that has them.")
     return {clips[0].id: Path(given).read_text("utf-8-sig") if os.path.isfile(given) else given}  # noqa: PTH113

@@ -13,7 +13,7 @@ from impressions.errors import first_few
 from impressions.files import atomic
 from impressions.tables import csv_text
 
-PROVENANCE = ("stage", "format_version", "settings", "weights", "precision", "code_digest", "video")
+PROVENANCE = ("stage", "format_version", "settings", "weights", "precision", "code_digest")
 
 
 def show(file: Path, clip: str | None, plot: Path | None, csv: str | None) -> None:

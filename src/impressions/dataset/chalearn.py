@@ -15,7 +15,8 @@ from impressions.errors import UserError, unknown
 
 SPLIT_NAMES = {"training": TRAIN, "validation": VALIDATION, "test": TEST}
 PICKLE = re.compile(r"(annotation|transcription)_(training|validation|test)\.pkl")
-LABEL_ARCHIVE = re.compile(r".*(annotation|transcription).*\.zip")
+LABEL_ARCHIVE = re.compile(r"(?=.*(train|val|test)).*(annotation|transcription).*\.zip")
+VIDEO_ARCHIVE = re.compile(r".*(train|val|test|first.?impression|chalearn).*\.zip", re.IGNORECASE)
 CSV_2016 = re.compile(r"(training|validation|test)_gt.*\.csv")
 DEMOGRAPHIC_CSV = re.compile(r"(eth_gender_annotations|age_anno)_.*\.csv")
 # ChaLearn's `neuroticism` is stored inverted: high means stable.
@@ -60,7 +61,7 @@ def read_chalearn(folder: Path, files: Sequence[Path], wanted: Sequence[str] | N
     if len(ids) < len(clips):
         raise UserError(f"{folder}: {len(clips) - len(ids)} clips are listed in more than one split.")
     videos = by_id(file for file in files if file.suffix.lower() == ".mp4" and file.stem in ids)
-    zips = [file for file in files if file.suffix.lower() == ".zip" and not LABEL_ARCHIVE.fullmatch(file.name)]
+    zips = [file for file in files if VIDEO_ARCHIVE.fullmatch(file.name) and not LABEL_ARCHIVE.fullmatch(file.name)]
     if videos or zips:
         home = unpacked if zips else folder
         clips = [clip._replace(video=str(videos.get(clip.id) or home / f"{clip.id}.mp4")) for clip in clips]
@@ -104,7 +105,7 @@ def _pickles(files: Sequence[Path]) -> Iterator[tuple[tuple[str, str], str, dict
             yield key, str(file), load_pickle(file.read_bytes(), str(file))
     for file in files:
         archive = LABEL_ARCHIVE.fullmatch(file.name)
-        if not archive or any(kind == archive[1] and file.name.startswith(split[:3]) for kind, split in seen):
+        if not archive or any(kind == archive[2] and split.startswith(archive[1]) for kind, split in seen):
             continue
         for name, extract in archives.members(file):
             if (match := PICKLE.fullmatch(name)) and (key := (match[1], SPLIT_NAMES[match[2]])) not in seen:

@@ -35,6 +35,7 @@ class Dataset:
     targets: dict[str, tuple[float, float]] = field(default_factory=dict)  # with the range of each
     archives: list[Path] = field(default_factory=list)  # to be unpacked before the videos exist
     split_by_source: bool = False
+    set_aside: list[str] = field(default_factory=list)  # listed, but skipped in this run
 
 
 def source_of(clip: str) -> str:

@@ -8,7 +8,16 @@ from pathlib import Path
 from impressions.config import Settings
 from impressions.dataset import splits
 from impressions.dataset.chalearn import is_chalearn, read_chalearn
-from impressions.dataset.clips import IMAGE_SUFFIXES, MEDIA_SUFFIXES, TRAIN, Clip, Dataset, by_id, files_under
+from impressions.dataset.clips import (
+    IMAGE_SUFFIXES,
+    MEDIA_SUFFIXES,
+    TRAIN,
+    VALIDATION,
+    Clip,
+    Dataset,
+    by_id,
+    files_under,
+)
 from impressions.dataset.demo import demo_dataset
 from impressions.dataset.manifest import read_manifest
 from impressions.errors import UserError, first_few, unknown
@@ -18,6 +27,7 @@ from impressions.files import write_text
 def discover(settings: Settings, data: Path | None, made: Path) -> Dataset:
     """`data` is None for the demo. Videos that a rule has yet to make or unpack will be in `made`."""
     dataset = _read(settings, data, made)
+    listed = {clip.id for clip in dataset.clips}
     if data and not dataset.archives:
         absent = set(missing_videos(dataset.clips, settings.missing))
         dataset.clips = [clip for clip in dataset.clips if clip.id not in absent]
@@ -28,6 +38,7 @@ def discover(settings: Settings, data: Path | None, made: Path) -> Dataset:
         if not any(clip.split == TRAIN for clip in dataset.clips):
             raise UserError(f"{data} has no training clips.")
         dataset.clips = splits.with_validation(dataset.clips, settings.split_seed)
+    dataset.set_aside = sorted(listed - {clip.id for clip in dataset.clips})
     dataset.clips.sort(key=lambda clip: clip.id)
     return dataset
 
@@ -78,4 +89,8 @@ def check_unpacked(clips: list[Clip], policy: str, listings: list[Path], output:
     """List the clips that neither the user's folder nor an archive holds, for every later job to leave out."""
     held = {name for listing in listings for name in json.loads(listing.read_bytes())}
     absent = missing_videos(clips, policy, lambda video: Path(video).is_absolute() or Path(video).name in held)
+    skipped = set(absent)
+    for split in (TRAIN, VALIDATION):
+        if all(clip.id in skipped for clip in clips if clip.split == split):
+            raise UserError(f"The archives hold no video of the {split} split. Add its zips, or set split=by_source.")
     write_text(output, json.dumps(absent))

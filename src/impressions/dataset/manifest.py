@@ -1,11 +1,23 @@
 """A user's own list of clips."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from impressions.config import Range
-from impressions.dataset.clips import BIG_FIVE, DEMOGRAPHICS, TEST, TRAIN, VALIDATION, Clip, Dataset, source_of
+from impressions.dataset.clips import (
+    BIG_FIVE,
+    DEMOGRAPHICS,
+    IMAGE_SUFFIXES,
+    MEDIA_SUFFIXES,
+    TEST,
+    TRAIN,
+    VALIDATION,
+    Clip,
+    Dataset,
+    source_of,
+)
 from impressions.dataset.table import NUMBER, Row, column_name, read_table
 from impressions.errors import UserError, unknown
 
@@ -15,21 +27,33 @@ SPLIT_NAMES = {
     **dict.fromkeys(("validation", "val", "valid", "dev", "development"), VALIDATION),
     **dict.fromkeys(("test", "testing"), TEST),
 }
+SWALLOWED_ROW = re.compile(rf"[\r\n].*({'|'.join(map(re.escape, MEDIA_SUFFIXES | IMAGE_SUFFIXES))})\s*[,;\t]", re.I)
 RANGE_ADVICE = " If the labels have another scale, state it, as in 'label_range=[1,7]'."
 
 
 def read_manifest(path: Path, wanted: Sequence[str] | None, label_range: Range | Mapping[str, Range]) -> Dataset:
     rows = read_table(path, "video")
-    targets = _ranges(_choose_targets(path, rows, wanted), label_range)
+    targets = _ranges(rows, _choose_targets(path, rows, wanted), label_range)
     splits = [_split(row) for row in rows]
     # A challenge's test set comes without labels. A test set with only some is a mistake.
     test_has_labels = any(
         row.cells[name] for row, split in zip(rows, splits, strict=True) if split == TEST for name in targets
     )
+    spelling: dict[str, str] = {}
     clips: dict[str, tuple[Clip, Row]] = {}
     for row, split in zip(rows, splits, strict=True):
         labelled = targets and (split != TEST or test_has_labels)
-        clip = _clip(row, split, _labels(row, targets) if labelled else None)
+        # A column that is predicted must not also reach a model as an input.
+        person = {
+            name: row.cells[name].casefold() for name in DEMOGRAPHICS if row.cells.get(name) and name not in targets
+        }
+        clip = _clip(row, split)._replace(
+            labels=_labels(row, targets) if labelled else None, demographics=person or None
+        )
+        if spelling.setdefault(clip.source.casefold(), clip.source) != clip.source and row.cells.get("source"):
+            raise row.error(
+                f"the source '{clip.source}' is also written '{spelling[clip.source.casefold()]}'. Use one spelling."
+            )
         if clip.id in clips:
             other, first = clips[clip.id]
             cause = "repeats" if other.video == clip.video else f"has the same id, '{clip.id}', as the video in"
@@ -62,9 +86,11 @@ def _choose_targets(path: Path, rows: list[Row], wanted: Sequence[str] | None) -
     return []
 
 
-def _ranges(targets: list[str], label_range: Range | Mapping[str, Range]) -> dict[str, Range]:
+def _ranges(rows: list[Row], targets: list[str], label_range: Range | Mapping[str, Range]) -> dict[str, Range]:
     if isinstance(label_range, Mapping):
         stated = {column_name(name): ends for name, ends in label_range.items()}
+        if stray := set(stated) - set(rows[0].cells):
+            raise UserError(f"Setting label_range: {unknown('column', stray.pop(), rows[0].cells)}")
         ranges = {name: stated.get(name, (0.0, 1.0)) for name in targets}
     else:
         ranges = dict.fromkeys(targets, label_range)
@@ -88,16 +114,18 @@ def _labels(row: Row, targets: Mapping[str, Range]) -> tuple[float, ...]:
     )
 
 
-def _clip(row: Row, split: str | None, labels: tuple[float, ...] | None) -> Clip:
+def _clip(row: Row, split: str | None) -> Clip:
     video = row.path.parent / os.path.expanduser(row.cells["video"].replace("\\", "/"))  # noqa: PTH111
     if not row.cells["video"] or video.stem in ("", ".", ".."):
         raise row.error("video names no file.")
+    if row.cells.get("transcript", "").isdecimal() and list(row.cells.values())[-2] == "0":
+        raise row.error("a decimal comma seems to have split a label in two. Use a point.")
+    if SWALLOWED_ROW.search(row.cells.get("transcript", "")):
+        raise row.error("a quotation mark is left open, and the transcript takes in the rows below.")
     return Clip(
         id=video.stem,
         video=str(video),
         split=split,
         source=row.cells.get("source") or source_of(video.stem),
         transcript=" ".join(row.cells.get("transcript", "").split()) or None,
-        labels=labels,
-        demographics={name: row.cells[name].casefold() for name in DEMOGRAPHICS if row.cells.get(name)} or None,
     )

@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-from charset_normalizer import from_bytes
+from bs4 import UnicodeDammit
 
 from impressions.errors import UserError
 
@@ -47,10 +47,11 @@ def read_table(path: Path, key: str) -> list[Row]:
     """The rows under the first line that names the column `key`."""
     if path.stat().st_size > LARGEST_MB * 1e6:
         raise UserError(f"{path} is larger than the limit for a table, {LARGEST_MB} MB.")
-    decoded = from_bytes(path.read_bytes(), cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
-    if decoded is None or "\0" in str(decoded):
+    # The first encoding that fits, in this order. Guessing by statistics can take sound UTF-8 for something else.
+    text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
+    if "\0" in text:
         raise UserError(f"{path} is not a text table. Save it as CSV UTF-8.")
-    lines = io.StringIO(str(decoded), newline="").readlines()
+    lines = io.StringIO(text, newline="").readlines()
     skipped, delimiter = _find_header(path, lines, key)
     reader = csv.reader(lines[skipped:], delimiter=delimiter, skipinitialspace=True, strict=True)
     rows: list[Row] = []

@@ -49,6 +49,8 @@ def _measured(name: str, clips: Iterable[Inputs], settings: Section) -> Precisio
             worst = min(map(_cosine, expected, module.sample(trial, settings)))
             cosines[format_] = min(cosines.get(format_, 1.0), worst)
     allowed = [format_ for format_, cosine in cosines.items() if cosine >= LEAST_COSINE]
+    if not cosines:
+        say(f"{name}: no faster format could be checked here, so fp32 is used")
     for format_, cosine in cosines.items():
         say(
             f"{name}: {format_} has a cosine of {cosine:.5f} to fp32, and is {'' if format_ in allowed else 'not '}used"

@@ -77,7 +77,7 @@ def extract(recipe: Recipe, clips: list[Clip], folders: Mapping[str, Path], devi
         except Exception as error:
             error.add_note(f"while making {recipe.stage} for {clip.video or clip.id}")
             raise
-        store.write_clip(paths[clip.id], arrays, module.LAYOUT, {**provenance, "key": key, "video": clip.video or ""})
+        store.write_clip(paths[clip.id], arrays, module.LAYOUT, {**provenance, "key": key})
         computed += 1
     if data:
         say(f"{recipe.stage}: computed {computed}, reused {len(clips) - computed}")
@@ -101,10 +101,11 @@ def _stored_key(path: Path) -> str | None:
         return None
 
 
-def index(recipe: Recipe, clips: list[Clip], folder: Path, data: str, output: Path) -> None:
+def index(recipe: Recipe, clips: list[Clip], keep: list[str], folder: Path, data: str, output: Path) -> None:
     ids = [clip.id for clip in clips]
-    store.write_index(output, folder, ids, recipe.provenance())
-    _remove_unlisted(folder, set(ids), data)
+    videos = {clip.id: clip.video for clip in clips if clip.video}
+    store.write_index(output, folder, ids, recipe.provenance() | ({"videos": json.dumps(videos)} if videos else {}))
+    _remove_unlisted(folder, {*ids, *keep}, data)
     for path in set(folder.glob("precision-*.json")) - {recipe.precision_file(folder)}:
         path.unlink()
 

@@ -69,6 +69,9 @@ class Video:
                 time = len(times) / 25 if ticks is None else float(ticks * packet.time_base)
                 end_of_file = max(end_of_file, time + float((packet.duration or 0) * packet.time_base))
                 if packet.stream.index == stream.index:
+                    if times and abs(time - times[-1]) > LONGEST_MINUTES * 60:
+                        self._note("damaged: a timestamp jumps")
+                        break
                     times.append(time)
                     self._refuse_if_long(time - times[0])
         if not times:
@@ -95,7 +98,7 @@ class Video:
         for frame, aspect in self._decoded():
             size = size or _display_size(frame.width * aspect, frame.height)
             time = max(0.0, previous + 1 / (self.frame_rate or 30)) if frame.pts is None else frame.time - self.start
-            if time > previous:
+            if previous < time <= self.duration + 1:
                 previous = time
                 yield Frame(time, frame, size, scaler)
         if size is None:

@@ -15,6 +15,7 @@ from impressions.weights import Weights
 
 FORMAT_VERSION = 1
 CARD, ARRAYS, SEGMENTS = "model.json", "model.safetensors", "segments"
+ACTION_UNITS = "action_units.json"  # the user's own coefficients, if the features were made with them
 
 
 class StageCard(BaseModel):

@@ -15,7 +15,8 @@ from impressions import store
 from impressions.dataset.clips import Clip
 from impressions.features.inputs import Precision
 from impressions.features.runner import Recipe
-from impressions.models.folder import SEGMENTS, Card, StageCard
+from impressions.files import write_text
+from impressions.models.folder import ACTION_UNITS, SEGMENTS, Card, StageCard
 from impressions.models.lesson import Lesson
 from impressions.models.predictions import write_predictions
 from impressions.progress import track
@@ -37,6 +38,8 @@ def train(lesson: Lesson, card: Card, recipes: list[Recipe], folder: Path) -> No
         card.stages[recipe.stage] = StageCard(settings=recipe.settings, weights=weights, precision=precision)
         if recipe.stage == "segments" and weights and weights.path != folder / SEGMENTS:
             shutil.copytree(weights.path, folder / SEGMENTS, dirs_exist_ok=True)
+        if own := recipe.settings.get("action_units"):
+            write_text(folder / ACTION_UNITS, Path(own).read_text("utf-8"))
     _family(card).train(lesson, card, folder)
     card.write(folder)
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from impressions.config import workflow_folder
 from impressions.errors import UserError
-from impressions.files import digest
+from impressions.files import digest, write_text
 from impressions.planning import paths
 from impressions.planning.code_digest import PACKAGE
 from impressions.planning.plans import Job, discard_stored, write_plan
@@ -33,6 +33,7 @@ class Bridge:
         self.workflow = workflow
         with _plain_errors():
             self.project = Project(config, self._command_of)
+        self._demo_by_default = "data" not in config and self.project.data is None
         if self.project.settings.preset == "paper" and workflow.is_main_process:
             print(self.project.disk_need(), file=sys.stderr)
         self._inputs: dict[object, dict[str, Any]] = {}
@@ -47,12 +48,29 @@ class Bridge:
             key = job, arguments, tuple(wildcards.items())
             if key not in self._inputs:
                 with _plain_errors():
+                    self._protect_real_run()
                     plan = job(self.project, *arguments, **dict(wildcards.items()))
                 path = write_plan(plan, self.workflow.is_main_process)
                 self._inputs[key] = {"plan": path, "needs": list(plan.needs)}
             return self._inputs[key]
 
         return planned
+
+    def _protect_real_run(self) -> None:
+        """Forgetting `--config` must not put the demo's models in the place of real ones."""
+        if self._demo_by_default and (record := Path(paths.DATA_RECORD)).exists():
+            raise UserError(
+                f"This folder holds a run on {record.read_text('utf-8')}, and the demo would replace its models.\n"
+                "Repeat that run's --config, or use another folder with -d. To run the demo here anyway, add data=demo."
+            )
+
+    def start(self) -> None:
+        if self.project.data:
+            write_text(Path(paths.DATA_RECORD), str(self.project.data))
+        else:
+            Path(paths.DATA_RECORD).unlink(missing_ok=True)
+        self._discard_forced()
+        self._stop_polling()
 
     def in_play(self, output: str) -> Callable[[], bool]:
         """Whether a file has been made before, or is asked for now."""
@@ -73,7 +91,12 @@ class Bridge:
             exports.append(f"PYTHONPATH={shlex.quote(str(source))}")
         return "set -euo pipefail; " + "".join(f"export {variable}; " for variable in exports)
 
-    def discard_forced(self) -> None:
+    def _stop_polling(self) -> None:
+        """Snakemake's limit on submissions adds a timer for every finished job, until they take a whole core."""
+        if self.workflow.local_exec:
+            self.workflow.scheduler.job_rate_limiter = None
+
+    def _discard_forced(self) -> None:
         """Jobs reuse what they have stored, so `--forcerun` has to take it away. Resuming a killed run must not."""
         asked, dag = self.workflow.dag_settings, self.workflow.dag
         named = set(map(str, asked.forcerun))

@@ -48,7 +48,7 @@ def unpack(project: Project, archive: str) -> Job:
 
 def check_unpacked(project: Project) -> Job:
     arguments = {
-        "clips": rows(project.clips, "video"),
+        "clips": rows(project.clips, "video", "split"),
         "policy": project.settings.missing,
         "output": paths.VIDEOS_READY,
     }
@@ -74,7 +74,10 @@ def recipe(project: Project, stage: str, owner: str) -> dict[str, Any]:
     return {
         "stage": stage,
         "settings": project.stage_settings(stage).model_dump(mode="json"),
-        "code_digest": digest(code_digest(STAGES[stage].module), project.command_of(paths.shard(stage, 0, owner))),
+        "code_digest": digest(
+            code_digest(STAGES[stage].module, *["features.precision"] * STAGES[stage].fast_formats),
+            project.command_of(paths.shard(stage, 0, owner)),
+        ),
         "weights": weights_record(project, stage, owner),
     }
 
@@ -105,15 +108,18 @@ def extract(project: Project, stage: str, shard: str, owner: str = paths.DEFAULT
     }
     # Videos that a rule makes have relative paths, and are watched through that rule.
     watch = digest([stamp(path) for path in files if path.is_absolute() and path.exists()])
-    outputs = [paths.shard(stage, shard, owner)]
-    return Job("features.runner:extract", arguments, outputs, needs, watch, stored, skip_list(project), stored)
+    outputs, decided = [paths.shard(stage, shard, owner)], [f"{paths.features(stage, owner)}/precision-*.json"]
+    return Job(
+        "features.runner:extract", arguments, outputs, needs, watch, stored + decided, skip_list(project), stored
+    )
 
 
 def index(project: Project, stage: str, owner: str = paths.DEFAULT_OWNER) -> Job:
     output = paths.index(stage, owner)
     arguments = {
         "recipe": recipe(project, stage, owner),
-        "clips": rows(project.clips),
+        "clips": rows(project.clips, *["video"] * (stage == "face")),
+        "keep": project.dataset.set_aside + [clip.id for clip in project.clips] * bool(project.dataset.archives),
         "folder": paths.features(stage, owner),
         "data": str(project.data or "demo"),
         "output": output,

@@ -89,7 +89,8 @@ def train(project: Project, model: str) -> Job:
     phases = ["network", *["unfrozen"] * isinstance(own.settings, CrossAttentionSettings)]
     stored = [f"{paths.checkpoints(model)}/{phase}.pt" for phase in phases]
     made = [f"{paths.model(model)}/model.safetensors"] if stages else []
-    return Job("models.runner:train", arguments, [output], needs, None, stored, skip_list(project), made)
+    watch = code_digest("models.runner")
+    return Job("models.runner:train", arguments, [output], needs, watch, stored, skip_list(project), made)
 
 
 def predict(project: Project, model: str) -> Job:
@@ -103,7 +104,7 @@ def predict(project: Project, model: str) -> Job:
         function = "models.runner:predict"
         arguments |= {"folders": _folders(project, model, stages), "device": project.settings.device}
     needs = [paths.card(model), *_features(project, model, stages)]
-    return Job(function, arguments, [output], needs, code_digest("models.predictions"), skip=skip_list(project))
+    return Job(function, arguments, [output], needs, code_digest(function.partition(":")[0]), skip=skip_list(project))
 
 
 def _scoring(project: Project, function: str, arguments: dict[str, Any], outputs: list[str], needs: list[str]) -> Job:

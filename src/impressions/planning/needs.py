@@ -14,6 +14,7 @@ from impressions.planning.roster import NETWORKS
 from impressions.weights import is_at_hand
 
 LARGE = 500  # clips from which a training job has use for several cores
+ALL_CORES = 4096  # Snakemake scales it down to those it has
 SPARE = 3  # on measured times: other machines are slower, and other clips larger
 GPU_MEMORY_MB = 3000  # of the host's, for CUDA's libraries
 
@@ -41,10 +42,11 @@ class Needs:
         # Asking torch would add seconds to every dry run.
         return self.on_cluster() or (Path("/dev/nvidiactl").exists() and os.environ.get("CUDA_VISIBLE_DEVICES") != "")
 
-    def fetching_threads(self, cores: int) -> int:
+    @property
+    def fetching_threads(self) -> int:
         """All cores if a download is due, so that no long job starts before it has had its chance to fail."""
         sources = [self.project.source_of(name) for name in map(self.project.weights_of, self.project.stages) if name]
-        return 1 if all(is_at_hand(source, self.project.weights_folder) for source in sources) else cores
+        return 1 if all(is_at_hand(source, self.project.weights_folder) for source in sources) else ALL_CORES
 
     def plain(self, minutes: float) -> Resources:
         return self._resources(lambda _: Need(1000, 60 * minutes))

@@ -3,6 +3,7 @@
 from impressions.features.stages import TRAINED
 
 JOBS = "results/.jobs"
+DATA_RECORD = f"{JOBS}/data.txt"
 VIDEOS = "results/videos"
 VIDEOS_READY = f"{JOBS}/videos.json"
 QC, QC_PASSED = "results/qc.csv", f"{JOBS}/qc_passed"

@@ -58,5 +58,6 @@ def _intact(job: Job) -> bool:
 
 
 def discard_stored(plan: str) -> None:
-    for path in json.loads(Path(plan).read_bytes())["stored"]:
-        Path(path).unlink(missing_ok=True)
+    for path in map(Path, json.loads(Path(plan).read_bytes())["stored"]):
+        for file in path.parent.glob(path.name) if path.suffix == ".json" else [path]:  # only those are patterns
+            file.unlink(missing_ok=True)

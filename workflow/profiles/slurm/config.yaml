@@ -5,6 +5,7 @@ jobs: 200
 # Each retry is a new Slurm job with twice the memory and time.
 retries: 2
 latency-wait: 60
+max-jobs-per-timespan: 200/10s
 # Do not hold the login node's cores for the few rules that run there.
 local-cores: 2
 
