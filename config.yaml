@@ -128,7 +128,7 @@ cross_attention:
 
 fusion:
   views: [face, scene, voice, text, behaviour]
-  text_layer: 8
+  text_layers: [4, 5, 6, 7, 8, 9, 10, 11]  # of BERT; averaged
   sharpness: [0.5, 3]  # a Gaussian kernel of each, for each view
 
 # More models to name in `models`. Each is like an earlier one, with some of its settings changed.

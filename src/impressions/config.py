@@ -191,7 +191,7 @@ class CrossAttentionSettings(Attention):
 
 class FusionSettings(Section):
     views: Annotated[list[Literal["face", "scene", "voice", "text", "behaviour"]], Field(min_length=1)]
-    text_layer: Index
+    text_layers: Annotated[list[Index], Field(min_length=1)]
     sharpness: Annotated[list[Positive], Field(min_length=1)]
 
 

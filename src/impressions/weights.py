@@ -109,6 +109,8 @@ def _downloaded(name: str, url: str, folder: Path) -> Path:
 def _from_hub(name: str, source: str, revision: str | None) -> Path:
     from huggingface_hub import snapshot_download
 
+    if not is_at_hand(source, Path()):
+        say(f"Fetching {source} from Hugging Face")
     try:
         for patterns in (["model*.safetensors*"], ["pytorch_model*.bin*"]):
             path = Path(snapshot_download(source, revision=revision, allow_patterns=HUB_FILES + patterns))

@@ -54,7 +54,7 @@ def planted(tmp_path_factory):
 
 
 def fitted(folder, labels, views):
-    lesson, card = lesson_and_card(folder, labels[:-HELD], {"views": views, "text_layer": 0, "sharpness": [1]})
+    lesson, card = lesson_and_card(folder, labels[:-HELD], {"views": views, "text_layers": [0], "sharpness": [1]})
     fusion.train(lesson, card, folder)
     unseen = [Clip(f"c{k}") for k in range(TRAIN + HELD, len(labels))]
     return card, fusion.predictor(card, folder, "cpu")(unseen, lesson.folders)

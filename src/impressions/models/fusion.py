@@ -23,9 +23,11 @@ def read_view(view: str, clip: Clip, folders: store.Folders, settings: FusionSet
     folder = folders[VIEW_STAGES[view]]
     if view == "text":
         text = store.read(folder, clip.id, "layers", "present")
-        if settings.text_layer >= len(text["layers"]):
-            raise UserError(f"Setting text_layer is {settings.text_layer}, and BERT has {len(text['layers']) - 1}.")
-        return text["layers"][settings.text_layer] if text["present"] else None
+        if max(settings.text_layers) >= len(text["layers"]):
+            raise UserError(
+                f"Setting text_layers goes to {max(settings.text_layers)}, and BERT has {len(text['layers']) - 1}."
+            )
+        return text["layers"][settings.text_layers].mean(axis=0) if text["present"] else None
     if view == "behaviour":
         confidence, observed = store.read(folder, clip.id, "confidence", "observed").values()
         # Roots, because most behaviours are rare and a few clips would otherwise set the scale.

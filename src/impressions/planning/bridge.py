@@ -80,15 +80,14 @@ class Bridge:
         """Jobs run the code that was digested and, unless conda gives them another, in Snakemake's own Python."""
         conda = any(method.name == "CONDA" for method in self.workflow.deployment_settings.deployment_method)
         exports = [] if conda else [f'PATH={shlex.quote(str(Path(sys.executable).parent))}:"$PATH"']
-        source = PACKAGE.parent
-        if conda and workflow_folder().is_relative_to(PACKAGE):
+        source, installed = PACKAGE.parent, workflow_folder().is_relative_to(PACKAGE)
+        if conda and installed:
             # Installed among other packages, which must not hide the conda environment's.
             source = Path(paths.JOBS, "code", digest(str(PACKAGE)))
             source.mkdir(parents=True, exist_ok=True)
             with suppress(FileExistsError):
                 (source / PACKAGE.name).symlink_to(PACKAGE)
-        if source != PACKAGE.parent or not workflow_folder().is_relative_to(PACKAGE):
-            exports.append(f"PYTHONPATH={shlex.quote(str(source))}")
+        exports += [f"PYTHONPATH={shlex.quote(str(source))}"] * (conda or not installed)
         return "set -euo pipefail; " + "".join(f"export {variable}; " for variable in exports)
 
     def _stop_polling(self) -> None:
