@@ -1,5 +1,6 @@
 """Whole runs at their real size. They print the figures that the docs give."""
 
+import shutil
 import time
 
 import h5py
@@ -13,6 +14,7 @@ import impressions
 from impressions.commands.fit_action_units import read_examples
 from impressions.config import load_settings
 from impressions.dataset.clips import BIG_FIVE
+from impressions.dataset.demo import demo_dataset
 from impressions.features import behaviour, r2plus1d
 from impressions.features.action_unit_fit import Fitter, agreement
 from impressions.features.inputs import Inputs
@@ -22,14 +24,41 @@ from impressions.tables import csv_text
 pytestmark = pytest.mark.acceptance
 
 
-def test_every_model_learns_the_demos_planted_signal(tmp_path):
-    work, start = Work(tmp_path), time.perf_counter()
+def scores_on_test(work):
+    print((work.results / "acc.csv").read_text())
+    return {row["model"]: row for row in read_rows(work.results / "acc.csv") if row["split"] == "test"}
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    work, start = Work(tmp_path_factory.mktemp("demo")), time.perf_counter()
     work.run()
-    print(f"\ndemo: {time.perf_counter() - start:.0f} s\n{(work.results / 'acc.csv').read_text()}")
-    rows = {row["model"]: row for row in read_rows(work.results / "acc.csv") if row["split"] == "test"}
+    print(f"\ndemo: {time.perf_counter() - start:.0f} s")
+    return work
+
+
+def test_every_model_learns_the_demos_planted_signal(demo):
+    rows = scores_on_test(demo)
     for model in load_settings({}).models:
         assert float(rows[model]["ci_low"]) > float(rows["mean"]["ci_high"])
         assert "synthetic data" in rows[model]["note"]
+
+
+def test_with_shuffled_labels_no_model_beats_the_mean(demo, tmp_path):
+    clips = demo_dataset(load_settings({}).demo, demo.results / "videos").clips
+    labels = np.random.default_rng(0).permutation([clip.labels for clip in clips])
+    rows = [{"video": clip.video, "split": clip.split, "transcript": clip.transcript} for clip in clips]
+    write_rows(
+        tmp_path / "manifest.csv",
+        [row | dict(zip(BIG_FIVE, own, strict=True)) for row, own in zip(rows, labels, strict=True)],
+    )
+    shutil.copytree(demo.results / "features", tmp_path / "results/features")
+    work = Work(tmp_path, {"data": str(tmp_path / "manifest.csv"), "weights": "untrained", "preset": "demo"})
+
+    assert set(work.run().computed) == {"segments", "spectral"}
+
+    scores = scores_on_test(work)
+    assert max(float(row["mean"]) for row in scores.values()) < float(scores["mean"]["ci_high"])
 
 
 def test_every_variant_trains_on_the_demo(tmp_path):
