@@ -184,6 +184,7 @@ ablations:
 presets:
   demo:  # applies whenever `data` is the demo
     image: {pictures: 1}
+    speech: {layers: [1]}
     variants:
       cross_attention_fine_tuned: {fine_tuning: {epochs: 1}}
   paper:

@@ -22,6 +22,7 @@ SMALL = {
     "weights": "untrained",
     "models": ["spectral", "cross_attention", "fusion", "ensemble"],
     "image": {"pictures": 1},
+    "speech": {"layers": [1]},
     "spectral": {"segments": {"pretraining": BRIEF, "training": BRIEF}, "regressor": {"training": BRIEF}},
     "cross_attention": {"training": BRIEF},
 }

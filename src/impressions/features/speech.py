@@ -22,15 +22,18 @@ SAMPLE_RATE, STEPS_PER_SECOND, WINDOW_SECONDS = 16_000, 50, 30
 
 
 @cache
-def _load(weights: Path, device: str, format_: str) -> tuple[Any, Any]:
+def _load(weights: Path, device: str, format_: str, deepest: int) -> tuple[Any, Any]:
     network = read_encoder(weights, hardware.DTYPES[format_])
     encoder = network.encoder if network.config.is_encoder_decoder else network
+    # Deeper layers cost time and are not read. One stays, because the last one's output is normalised.
+    del getattr(encoder, "encoder", encoder).layers[deepest + 1 :]
     return read_part(transformers.AutoFeatureExtractor, weights), encoder.to(hardware.choose_device(device))
 
 
 @torch.inference_mode()
 def embed(samples: np.ndarray, inputs: Inputs, settings: SpeechSettings) -> np.ndarray:
-    front_end, encoder = _load(inputs.weights, inputs.device, inputs.precision.best(formats(inputs.device)))
+    format_ = inputs.precision.best(formats(inputs.device))
+    front_end, encoder = _load(inputs.weights, inputs.device, format_, max(settings.layers))
     count = math.ceil(len(samples) / (WINDOW_SECONDS * SAMPLE_RATE))
     embedding = np.zeros((count, len(settings.layers), len(POOLS), encoder.config.hidden_size), np.float32)
     for index, window in enumerate(np.array_split(samples, count) if count else ()):

@@ -1,0 +1,39 @@
+"""The frozen encoders against Transformers' own preprocessing and models."""
+
+import cv2
+import numpy as np
+import torch
+import transformers
+from filming import cosine, talking_head, tone
+
+from impressions.config import ImageSettings, SpeechSettings
+from impressions.features import image, speech
+from impressions.features.inputs import Inputs
+from impressions.media import jpeg
+
+
+@torch.no_grad()
+def test_the_image_encoder_matches_transformers(fetched):
+    path, stored = fetched("image"), jpeg.pack([jpeg.encode(cv2.resize(talking_head()[5], (224, 224)), 90)])
+    inputs = Inputs(stored={"face": {"portraits": stored, "scenes": stored}}, weights=path)
+
+    ours = image.extract(inputs, ImageSettings(pictures=3, layers=[9]))
+
+    picture = jpeg.decode(stored)[0]
+    processor = transformers.AutoImageProcessor.from_pretrained(path, do_resize=False, do_center_crop=False)
+    pixels = processor([picture, picture[:, ::-1].copy()], return_tensors="pt")
+    tokens = transformers.AutoModel.from_pretrained(path)(**pixels, output_hidden_states=True).hidden_states[9]
+    expected = torch.stack([tokens[:, 0], tokens[:, 1:].mean(dim=1)], dim=1)
+    assert cosine(ours["frames"], expected[0]) > 0.9999
+    assert cosine(ours["faces"], expected.mean(dim=0)) > 0.9999
+
+
+@torch.no_grad()
+def test_the_speech_encoder_matches_transformers_and_leaves_out_the_padding(fetched):
+    path, samples = fetched("speech"), tone(2)
+
+    ours = speech.embed(samples, Inputs(weights=path), SpeechSettings(layers=[1]))
+
+    given = transformers.AutoFeatureExtractor.from_pretrained(path)(samples, sampling_rate=16_000, return_tensors="pt")
+    states = transformers.AutoModel.from_pretrained(path).encoder(**given, output_hidden_states=True).hidden_states
+    np.testing.assert_allclose(ours[0, 0], [states[1][0, :100].mean(dim=0), states[1][0, :100].std(dim=0)], atol=1e-3)
