@@ -98,6 +98,7 @@ def main() -> None:
     try:
         with process.without_chatter():
             options.command(options)
+        process.leave()
     except BrokenPipeError:  # as in `impressions show ... | head`
         os._exit(0)
     except (UserError, OSError) as error:

@@ -4,7 +4,7 @@ import multiprocessing
 import os
 import tempfile
 from collections.abc import Mapping, Sequence
-from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -24,8 +24,7 @@ from impressions.models.predictions import on_label_scale
 from impressions.weights import UNTRAINED, Weights, fetch
 
 PathLike = str | os.PathLike[str]
-TRACKING = ("probe", "face", "pose", "behaviour")  # none needs torch, so they can run beside those that do
-NEEDING_TRACKING = ("r2plus1d", "image", *TRAINED)
+INDEPENDENT_CHAINS = (("vggish", "speech"), ("probe", "face", "pose", "behaviour"), ("transcript",))
 
 
 @dataclass(frozen=True)
@@ -45,7 +44,7 @@ def predict(
 ) -> list[Prediction]:
     """`videos` are files or folders, and `model` is a trained model's folder. Clips with no transcript get Whisper's.
 
-    `parallel` tracks faces in a second process. A script that uses it needs the usual `__main__` guard.
+    `parallel` tracks and transcribes in further processes. A script that uses it needs the usual `__main__` guard.
     """
     folder = Path(model).absolute()
     if not (folder / CARD).is_file():
@@ -101,15 +100,11 @@ class _Extraction:
         self.folders = {name: self.scratch / name for name in stages}
         whisper = next((own.whisper for own in cards.values() if own.whisper), None)
         recipes = {name: self._recipe(name, stages[name], whisper) for name in STAGES if name in stages}
-        tracking = [recipes.pop(name) for name in TRACKING if name in recipes]
-        listening = [recipes.pop(name) for name in list(recipes) if name not in NEEDING_TRACKING]
-        if parallel and listening:
-            with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), process.prepare) as other:
-                tracked = other.submit(self._extract, tracking)
-                self._extract_beside(tracked, listening)
-                tracked.result()
+        chains = [[recipes.pop(name) for name in chain if name in recipes] for chain in INDEPENDENT_CHAINS]
+        if parallel:
+            self._extract_side_by_side(chains)
         else:
-            self._extract(tracking + listening)
+            self._extract([recipe for chain in chains for recipe in chain])
         self._extract(list(recipes.values()))
         for prefix, own in cards.items():
             self._extract_trained(prefix, members.get(prefix, folder), own)
@@ -118,15 +113,23 @@ class _Extraction:
         for recipe in recipes:
             features.extract(recipe, self.clips, folders or self.folders, self.device)
 
-    def _extract_beside(self, other: Future[None], recipes: list[features.Recipe]) -> None:
-        """Torch's threads wait for each other, so one that shares a core with the other process stalls them all."""
-        import torch
+    def _extract_side_by_side(self, chains: list[list[features.Recipe]]) -> None:
+        """The first chain runs here, so that torch is loaded by the time that the others are done."""
+        # Torch's threads wait for each other, so one that shares a core with another process stalls them all.
+        share = max(1, (os.cpu_count() or 1) // len(chains))
+        with ProcessPoolExecutor(
+            len(chains) - 1, multiprocessing.get_context("spawn"), process.prepare, (share,)
+        ) as pool:
+            others = [pool.submit(self._extract, chain) for chain in chains[1:]]
+            if chains[0]:
+                import torch
 
-        threads = torch.get_num_threads()
-        for recipe in recipes:
-            torch.set_num_threads(threads if other.done() else max(1, threads - 1))
-            self._extract([recipe])
-        torch.set_num_threads(threads)
+                threads = torch.get_num_threads()
+                torch.set_num_threads(share)
+                self._extract(chains[0])
+                torch.set_num_threads(threads)
+            for other in others:
+                other.result()
 
     def _extract_trained(self, prefix: str, folder: Path, card: Card) -> None:
         own = {name: self.scratch / f"{prefix}{name}" for name in card.stages if name in TRAINED}

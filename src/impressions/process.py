@@ -13,7 +13,9 @@ from impressions.progress import report_to
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4
 
 
-def prepare() -> None:
+def prepare(threads: int | None = None) -> None:
+    if threads:
+        os.environ["OMP_NUM_THREADS"] = str(threads)
     os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
     gc.set_threshold(200_000)  # importing torch otherwise sets off hundreds of collections
     if platform.libc_ver()[0] == "glibc":

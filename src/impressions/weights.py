@@ -108,8 +108,11 @@ def _downloaded(name: str, url: str, folder: Path) -> Path:
 
 def _from_hub(name: str, source: str, revision: str | None) -> Path:
     from huggingface_hub import snapshot_download
+    from huggingface_hub.utils import disable_progress_bars
 
-    if not is_at_hand(source, Path()):
+    if is_at_hand(source, Path()):
+        disable_progress_bars()
+    else:
         say(f"Fetching {source} from Hugging Face")
     try:
         for patterns in (["model*.safetensors*"], ["pytorch_model*.bin*"]):

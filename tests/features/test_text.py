@@ -68,6 +68,7 @@ def test_whisper_agrees_with_real_transcripts(real_data, fetched, settings):
 
 def test_one_of_openais_own_files_loads(fetched, tmp_path):
     model = speech_to_text.load(fetched("whisper"), torch.device("cpu"))
-    torch.save({"dims": vars(model.dims), "model_state_dict": model.state_dict()}, tmp_path / "base.pt")
+    state = {key.replace("encoder.encoder", "encoder"): values for key, values in model.state_dict().items()}
+    torch.save({"dims": vars(model.dims), "model_state_dict": state}, tmp_path / "base.pt")
     again = speech_to_text.load(tmp_path / "base.pt", torch.device("cpu"))
-    assert torch.equal(again.encoder.conv1.weight, model.encoder.conv1.weight)
+    assert torch.equal(again.encoder.encoder.conv1.weight, state["encoder.conv1.weight"])

@@ -8,6 +8,8 @@ import numpy as np
 import torch
 import whisper
 from safetensors.torch import load_file
+from torch import Tensor, nn
+from whisper.audio import N_FRAMES, N_SAMPLES
 from whisper.tokenizer import LANGUAGES, TO_LANGUAGE_CODE
 
 from impressions import hardware
@@ -41,6 +43,20 @@ DIMENSIONS = (
 NO_SPEECH = 0.6
 
 
+class _Remembering(nn.Module):
+    """Whisper encodes a window again to detect its language, and for each retry. That is half of its time."""
+
+    def __init__(self, encoder: nn.Module) -> None:
+        super().__init__()
+        self.encoder = encoder
+        self.last: tuple[Tensor, Tensor] | None = None
+
+    def forward(self, mel: Tensor) -> Tensor:
+        if self.last is None or not torch.equal(mel, self.last[0]):
+            self.last = mel, self.encoder(mel)
+        return self.last[1]
+
+
 @cache
 def load(weights: Path, device: torch.device) -> whisper.Whisper:
     if weights.is_file():
@@ -53,6 +69,7 @@ def load(weights: Path, device: torch.device) -> whisper.Whisper:
         parts = (load_file(file) for file in weights.glob("*.safetensors"))
         state = {_renamed(key): values for part in parts for key, values in part.items() if key != "proj_out.weight"}
         model.load_state_dict(state)
+    model.encoder = _Remembering(model.encoder)
     return model.to(device).eval()
 
 
@@ -62,10 +79,19 @@ def _renamed(key: str) -> str:
     return key
 
 
+def _language(model: whisper.Whisper, samples: np.ndarray) -> str:
+    """From the first window, padded as it will be for decoding, so that its encoding can be used again."""
+    mel = whisper.log_mel_spectrogram(samples, model.dims.n_mels, padding=N_SAMPLES)[:, :-N_FRAMES]
+    dtype = torch.float16 if model.device.type == "cuda" else torch.float32
+    _, chances = model.detect_language(whisper.pad_or_trim(mel, N_FRAMES).to(model.device, dtype))
+    return max(chances, key=chances.get)
+
+
 def transcribe(samples: np.ndarray, weights: Path, device: str, language: str | None) -> str:
     if language and language.lower() not in LANGUAGES | TO_LANGUAGE_CODE:
         raise UserError(f"Setting transcript.language: {unknown('language', language, LANGUAGES | TO_LANGUAGE_CODE)}")
     model = load(weights, hardware.choose_device(device))
+    language = language or (_language(model, samples) if model.is_multilingual else "en")
     torch.manual_seed(0)  # it samples when greedy decoding goes in circles
     result = model.transcribe(
         samples, language=language, fp16=model.device.type == "cuda", condition_on_previous_text=False
