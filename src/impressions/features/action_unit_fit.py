@@ -23,6 +23,7 @@ from impressions.tables import Row
 
 FOLDS = 8
 RIDGE = 0.002  # as a share of the features' total variance
+HIGHEST = 5.0
 THRESHOLDS = (1.2, 1.2, 1.2, 1.2, 0.5)
 KNOTS = np.array([0, 0.1, 0.3, 0.5, 0.7, 0.8, 0.9, 0.95, 0.98, 0.99, 0.997, 0.9995])
 ENDS = [0, *accumulate(gradients.getDescriptorSize() for _, gradients in PATCHES.values())]
@@ -149,11 +150,19 @@ def _curve(scores: np.ndarray, truth: np.ndarray, binary: bool) -> tuple[np.ndar
     """Matches quantiles, so that a threshold fires about as often as on OpenFace's values."""
     knots = np.quantile(scores, KNOTS)
     if not binary:
-        return knots, np.quantile(truth, KNOTS) + 0.01 * KNOTS  # rising even where OpenFace says 0, to keep the order
+        values = np.quantile(truth, KNOTS) + 0.01 * KNOTS  # rising even where OpenFace says 0, to keep the order
+        return _to_the_top(knots, values)
     if truth.min() == truth.max():
         return knots, np.full(len(knots), truth[0])
     chance = LogisticRegression().fit(scores[:, None] / scores.std(), truth > 0.5)
     return knots, chance.predict_proba(knots[:, None] / scores.std())[:, 1]
+
+
+def _to_the_top(knots: np.ndarray, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Go on at the slope of the upper half, for a face that is stronger than any in the fit."""
+    middle, top = len(knots) // 2, max(HIGHEST, values[-1])
+    run = (top - values[-1]) * (knots[-1] - knots[middle]) / (values[-1] - values[middle])
+    return np.append(knots, knots[-1] + run), np.append(values, top)
 
 
 def _short(values: np.ndarray) -> list[float]:

@@ -113,7 +113,7 @@ def train(lesson: Lesson, card: Card, folder: Path) -> None:
     window = min(settings.window, max(1, *(chunk_count(clip, lesson.folders) for clip in lesson.train)))
     training, validation = (reader.examples(clips, window) for clips in splits)
     network, sizes = _scaled_network(settings, training, torch.tensor([clip.labels for clip in lesson.train]))
-    card.history["cross_attention"] = fit(network, training, validation, settings.training, run, "network")
+    card.history["frozen"] = fit(network, training, validation, settings.training, run, "network")
     if settings.fine_tuning.epochs:
         network = _unfrozen().Unfrozen.start(network, card, folder)
         training, validation = (replace(reader, raw=True).examples(clips, window) for clips in splits)

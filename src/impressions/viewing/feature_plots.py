@@ -59,11 +59,14 @@ def _face(figure: Figure, features: Features) -> None:
     strip.set_yticks([])
     parts = (
         ("head_pose", slice(3, 6), "degrees"),
-        ("head_pose", slice(0, 3), "cm"),
+        ("head_pose", slice(0, 3), "cm from the median"),
         ("action_units", slice(0, 5), "intensity"),
     )
     for axes, (name, columns, label) in zip(panels, parts, strict=True):
-        axes.plot(features["time"], features[name][:, columns], label=features.fields[name].columns[columns], lw=1)
+        values = features[name][:, columns]
+        if label.startswith("cm") and features["found"].any():
+            values = values - np.nanmedian(values, axis=0)
+        axes.plot(features["time"], values, label=features.fields[name].columns[columns], lw=1)
         axes.set(ylabel=label, xlim=(0, max(features["time"][-1], 1 / GRID_HZ)))
         axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
     panels[-1].set_xlabel("time (s)")
@@ -79,7 +82,7 @@ def _pose(figure: Figure, features: Features) -> None:
 def _spectral(figure: Figure, features: Features) -> None:
     amplitude, phase = features["heatmap"]
     scales: tuple[tuple[str, np.ndarray, dict[str, Any]], ...] = (
-        ("amplitude", amplitude.clip(1e-4), {"norm": LogNorm(1e-4, max(1, amplitude.max()))}),
+        ("amplitude", amplitude.clip(1e-5), {"norm": LogNorm(1e-5, max(1, amplitude.max()))}),
         ("phase (radians)", phase, {"cmap": "twilight", "vmin": -np.pi, "vmax": np.pi}),
     )
     for axes, (label, values, scale) in zip(figure.subplots(1, 2), scales, strict=True):
