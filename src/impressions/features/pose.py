@@ -7,7 +7,7 @@ import numpy as np
 from impressions.config import PoseSettings
 from impressions.features import landmarkers
 from impressions.features.inputs import Inputs
-from impressions.features.skeleton import JOINTS
+from impressions.features.skeleton import HIPS, JOINTS, SHOULDERS
 from impressions.layout import Arrays, Field
 from impressions.media import jpeg
 from impressions.media.video import Video
@@ -69,4 +69,8 @@ def skeleton(rgb: np.ndarray, bystanders: np.ndarray) -> np.ndarray:
         return np.tile([*[np.nan] * 5, 0], (len(JOINTS), 1))
     world, pixels, visibility = body
     inside = ((pixels >= 0) & (pixels <= rgb.shape[1::-1])).all(axis=1)
+    # MediaPipe's own x and y pull the hands towards the body. The picture's do not; the shoulders give their scale.
+    width = np.linalg.norm(np.subtract(*pixels[SHOULDERS]))
+    scale = np.linalg.norm(np.subtract(*world[SHOULDERS, :2])) / max(width, 1)
+    world[:, :2] = (pixels - pixels[HIPS].mean(axis=0)) * scale
     return np.column_stack([world, pixels / rgb.shape[1], visibility * inside])
