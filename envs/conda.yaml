@@ -1,7 +1,6 @@
 # For `--sdm conda`: what jobs import, at the versions of constraints.txt. Our own code comes from beside the Snakefile.
 channels:
   - conda-forge
-  - nodefaults
 dependencies:
   - python=3.11
   - pip
