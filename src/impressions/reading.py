@@ -69,7 +69,8 @@ class Features:
 def opened(path: Path) -> Iterator[h5py.File]:
     if not path.is_file() or not h5py.is_hdf5(path):
         raise UserError(f"{path} is not an HDF5 file." if path.exists() else f"{path} does not exist.")
-    with store.open_file(path) as file:
+    # With h5py's own locking, because HDF5 refuses a file that the user has open with another.
+    with store.open_file(path, locking=None) as file:
         if "stage" not in file.attrs:
             raise UserError(f"{path} is not a feature file of Impressions.")
         yield file

@@ -19,9 +19,9 @@ FORMAT_VERSION = 1
 Folders = Mapping[str, Path]
 
 
-def open_file(path: Path) -> h5py.File:
+def open_file(path: Path, locking: bool | None = False) -> h5py.File:
     # Files never change once they have their name, and many cluster file systems have no locks.
-    file = h5py.File(path, "r", locking=False)
+    file = h5py.File(path, "r", locking=locking)
     if file.attrs.get("format_version", 0) > FORMAT_VERSION:
         file.close()
         raise UserError(f"{path} was written by a later version of Impressions. Upgrade to read it.")

@@ -82,8 +82,9 @@ def test_show_describes_and_exports(finished):
     ]
     with h5py.File(index) as file:
         expected = file["demo001/confidence"][:, 0]
+        table = impressions.read(index, "demo001").table()
     np.testing.assert_allclose([float(row["confidence_head_tilt"]) for row in rows], expected, atol=1e-6)
-    np.testing.assert_array_equal(impressions.read(index, "demo001").table()["confidence_head_tilt"], expected)
+    np.testing.assert_array_equal(table["confidence_head_tilt"], expected)
 
 
 def test_every_stage_gives_a_table_and_most_a_plot(finished, tmp_path):
