@@ -70,7 +70,7 @@ def skeleton(rgb: np.ndarray, bystanders: np.ndarray) -> np.ndarray:
     world, pixels, visibility = body
     inside = ((pixels >= 0) & (pixels <= rgb.shape[1::-1])).all(axis=1)
     # MediaPipe's own x and y pull the hands towards the body. The picture's do not; the shoulders give their scale.
-    width = np.linalg.norm(np.subtract(*pixels[SHOULDERS]))
+    width = float(np.linalg.norm(np.subtract(*pixels[SHOULDERS])))
     scale = np.linalg.norm(np.subtract(*world[SHOULDERS, :2])) / max(width, 1)
     world[:, :2] = (pixels - pixels[HIPS].mean(axis=0)) * scale
     return np.column_stack([world, pixels / rgb.shape[1], visibility * inside])
