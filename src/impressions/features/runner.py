@@ -14,7 +14,7 @@ from impressions.dataset.clips import Clip
 from impressions.features.inputs import Inputs, Precision
 from impressions.features.precision import decided
 from impressions.features.stages import STAGES, files_read
-from impressions.files import digest, file_digest, remove_scratch
+from impressions.files import digest, file_digest, remove_scratch, write_text
 from impressions.layout import clip_file
 from impressions.progress import say, track
 from impressions.weights import Weights
@@ -46,7 +46,7 @@ def extract(recipe: Recipe, clips: list[Clip], folders: Mapping[str, Path], devi
     stage = STAGES[recipe.stage]
     settings = stage.settings.model_validate(recipe.settings)
     weights = Weights.read(recipe.weights) if recipe.weights else None
-    provenance = {**recipe.provenance(), "data": data}
+    provenance = recipe.provenance()
     paths = {clip.id: clip_file(folders[recipe.stage], clip.id) for clip in clips}
     remove_scratch(*paths.values())
 
@@ -112,8 +112,10 @@ def index(recipe: Recipe, clips: list[Clip], keep: list[str], folder: Path, data
 
 def _remove_unlisted(folder: Path, listed: set[str], data: str) -> None:
     """Free the disk of removed clips, but keep days of work from a run on other data or on a small trial subset."""
-    unlisted = [path for path in folder.glob("*.h5") if path.stem not in listed and _stored_key(path)]
-    removed = [path for path in unlisted if store.attributes(path)["data"] == data]
+    record = folder / "listed.json"
+    before = json.loads(record.read_bytes()) if record.exists() else {}
+    removed = set(before.get(data, ())) - listed
     if len(removed) <= len(listed):
-        for path in removed:
-            path.unlink()
+        for clip in removed:
+            clip_file(folder, clip).unlink(missing_ok=True)
+    write_text(record, json.dumps({data: sorted(listed)}))
