@@ -41,8 +41,9 @@ class Recipe(BaseModel):
         return folder / f"precision-{digest(self.code_digest, self.settings, weights)}.json"
 
 
-def extract(recipe: Recipe, clips: list[Clip], folders: Mapping[str, Path], device: str, data: str = "") -> None:
-    """`data` names the workflow's data. It is empty for a new video that is scored and then forgotten."""
+def extract(
+    recipe: Recipe, clips: list[Clip], folders: Mapping[str, Path], device: str, announce: bool = False
+) -> None:
     stage = STAGES[recipe.stage]
     settings = stage.settings.model_validate(recipe.settings)
     weights = Weights.read(recipe.weights) if recipe.weights else None
@@ -79,7 +80,7 @@ def extract(recipe: Recipe, clips: list[Clip], folders: Mapping[str, Path], devi
             raise
         store.write_clip(paths[clip.id], arrays, module.LAYOUT, {**provenance, "key": key})
         computed += 1
-    if data:
+    if announce:
         say(f"{recipe.stage}: computed {computed}, reused {len(clips) - computed}")
 
 

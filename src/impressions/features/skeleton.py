@@ -14,6 +14,6 @@ JOINTS = (
     *_both("shoulder", "elbow", "wrist", "pinky", "index", "thumb", "hip", "knee", "ankle", "heel", "foot_index"),
 )
 NOSE = [JOINTS.index("nose")]
-EARS, SHOULDERS, ELBOWS, WRISTS, HIPS, KNEES = (
-    [JOINTS.index(name) for name in _both(part)] for part in ("ear", "shoulder", "elbow", "wrist", "hip", "knee")
+SHOULDERS, ELBOWS, WRISTS, HIPS, KNEES = (
+    [JOINTS.index(name) for name in _both(part)] for part in ("shoulder", "elbow", "wrist", "hip", "knee")
 )

@@ -104,7 +104,7 @@ def extract(project: Project, stage: str, shard: str, owner: str = paths.DEFAULT
         "clips": rows(clips, "video", *["transcript"] * (stage == "transcript")),
         "folders": {name: paths.features(name, owner) for name in (stage, *reads)},
         "device": project.settings.device if made_by["weights"] else "cpu",
-        "data": str(project.data or "demo"),
+        "announce": True,
     }
     # Videos that a rule makes have relative paths, and are watched through that rule.
     watch = digest([stamp(path) for path in files if path.is_absolute() and path.exists()])
