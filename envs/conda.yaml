@@ -5,8 +5,10 @@ dependencies:
   - python=3.11
   - pip
   - pip:
+      - ai-edge-litert==2.4.1
       - av==18.1.1
       - beautifulsoup4==4.15.0
+      - flatbuffers==26.12.11
       - h5py==3.16.0
       - huggingface_hub==2.9.0
       - Jinja2==3.1.6

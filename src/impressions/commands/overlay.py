@@ -15,7 +15,7 @@ from impressions import store
 from impressions.config import Settings, load_settings
 from impressions.dataset.clips import Clip
 from impressions.errors import UserError, unknown
-from impressions.features import behaviour, face, motion, pose
+from impressions.features import behaviour, face, pose
 from impressions.features.inputs import Inputs
 from impressions.features.stages import files_read
 from impressions.files import atomic
@@ -75,8 +75,7 @@ def _pictures(video: Video, settings: Settings) -> Iterator[tuple[float, np.ndar
     stored["face"] = face.measure(video, footage, inputs("face"))
     stored["pose"] = body = pose.extract(inputs("pose"), settings.pose)
     acts = behaviour.extract(inputs("behaviour"), settings.behaviour)
-    seen = np.where(body["visibility"][..., None] >= settings.behaviour.least_visibility, body["picture"], np.nan)
-    joints, meshes = motion.resample(body["time"], seen, footage.time), iter(footage.meshes)
+    joints, meshes = behaviour.seen_joints(body, "picture", footage.time, settings.behaviour), iter(footage.meshes)
     width = 2 * round(drawing.HEIGHT * footage.size[0] / footage.size[1] / 2)
     for index, frame in enumerate(video.frames()):
         picture = cv2.resize(frame.rgb, (width, drawing.HEIGHT), interpolation=cv2.INTER_AREA)

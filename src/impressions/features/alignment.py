@@ -8,7 +8,7 @@ import numpy as np
 
 RIGHT_EYE, LEFT_EYE = 33, 263  # outer corners, in MediaPipe's mesh
 # Eye corners, the bridge of the nose and the cheekbones: expressions barely move them.
-RIGID = [33, 133, 362, 263, 168, 6, 197, 195, 116, 345, 123, 352]
+RIGID = np.array([33, 133, 362, 263, 168, 6, 197, 195, 116, 345, 123, 352])
 CROP_EYE_SPANS = 2.0
 PORTRAIT_PIXELS, PORTRAIT_WIDENING = 224, 1.5
 SCENE_PIXELS = (320, 560)  # least and most, along the longer side
@@ -43,11 +43,11 @@ def cut(rgb: np.ndarray, square: Square, pixels: int, border: int = cv2.BORDER_C
 
 def face_square(mesh: np.ndarray) -> Square:
     """Eyes level and at a fixed size. Their span is measured in 3-D, so a turning head does not zoom."""
-    side = CROP_EYE_SPANS * float(np.linalg.norm(mesh[LEFT_EYE] - mesh[RIGHT_EYE]))
-    angle = eye_angle(mesh[RIGHT_EYE], mesh[LEFT_EYE])
-    x, y = mesh[RIGID, :2].mean(axis=0)
+    right, left = mesh[RIGHT_EYE], mesh[LEFT_EYE]
+    side, angle = CROP_EYE_SPANS * math.dist(right, left), eye_angle(right, left)
+    x, y, _ = (mesh[RIGID].sum(axis=0) / len(RIGID)).tolist()
     drop = 0.1 * side  # from the eyes towards the mouth
-    return Square(float(x) - drop * math.sin(angle), float(y) + drop * math.cos(angle), side, angle)
+    return Square(x - drop * math.sin(angle), y + drop * math.cos(angle), side, angle)
 
 
 def aligned_face(rgb: np.ndarray, mesh: np.ndarray, pixels: int) -> np.ndarray:

@@ -33,9 +33,14 @@ def extract(inputs: Inputs, settings: BehaviourSettings) -> Arrays:
     face, pose = inputs.stored["face"], inputs.stored["pose"]
     if "openface" in inputs.files and len(face["time"]):
         face = face | read_openface(inputs.files["openface"], len(face["time"]))
-    seen = np.where(pose["visibility"][..., None] >= settings.least_visibility, pose["keypoints"], np.nan)
-    joints = motion.resample(pose["time"], seen, face["time"])
+    joints = seen_joints(pose, "keypoints", face["time"], settings)
     return encode(face["time"], face["head_pose"], face["action_units"], joints, settings)
+
+
+def seen_joints(pose: Arrays, dataset: str, time: np.ndarray, settings: BehaviourSettings) -> np.ndarray:
+    """At each time; NaN where a joint is only a guess."""
+    seen = np.where(pose["visibility"][..., None] >= settings.least_visibility, pose[dataset], np.nan)
+    return motion.resample(pose["time"], seen, time)
 
 
 def encode(

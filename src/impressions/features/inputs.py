@@ -16,6 +16,9 @@ class Precision(BaseModel):
     calibration: dict[str, list[float]] = {}  # for int8
     cosines: dict[str, float] = {}  # to fp32, as measured
 
+    def __hash__(self) -> int:
+        return hash(tuple(self.allowed))  # so that a loaded network can be cached by it
+
     def best(self, available: list[str]) -> str:
         return next((name for name in available if name in self.allowed), "fp32")
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from impressions.config import PoseSettings
-from impressions.features import landmarkers
+from impressions.features.body import Body, find_body
 from impressions.features.inputs import Inputs
 from impressions.features.skeleton import HIPS, JOINTS, SHOULDERS
 from impressions.layout import Arrays, Field
@@ -25,11 +25,12 @@ BYSTANDER_SECONDS = 0.35
 
 def extract(inputs: Inputs, settings: PoseSettings) -> Arrays:
     bystanders = inputs.stored["face"]["bystanders"]
-    landmarkers.forget_body()
-    times, joints = [], []
+    times: list[float] = []
+    joints, body = [], None
     for time, rgb in _frames(inputs, settings.rate):
+        body = _speaker(rgb, body, time - times[-1] if times else 0, _near(bystanders, time) * rgb.shape[1])
         times.append(time)
-        joints.append(skeleton(rgb, _near(bystanders, time) * rgb.shape[1]))
+        joints.append(_skeleton(body, rgb.shape[1::-1]))
     table = np.array(joints, np.float32).reshape(len(times), len(JOINTS), 6)
     return {
         "time": np.array(times),
@@ -55,22 +56,26 @@ def _near(bystanders: np.ndarray, time: float) -> np.ndarray:
     return bystanders[gaps <= min(BYSTANDER_SECONDS, gaps.min(initial=np.inf) + 0.05), 1:]
 
 
-def skeleton(rgb: np.ndarray, bystanders: np.ndarray) -> np.ndarray:
-    """A row a joint, as in LAYOUT. MediaPipe finds a body by its face, so the other faces are painted over."""
+def _speaker(rgb: np.ndarray, before: Body | None, seconds: float, bystanders: np.ndarray) -> Body | None:
+    """MediaPipe finds a body by its face, so the other faces are painted over."""
     rgb = rgb.copy() if len(bystanders) else rgb
     for x, y, side in bystanders:
         left, top, right, bottom = np.maximum(0, np.array([x, y, x, y]) + side * np.array([-0.4, -0.5, 0.4, 0.4]))
         rgb[int(top) : int(bottom), int(left) : int(right)] = 128
-    body = landmarkers.track_body(rgb)
-    if body is not None and any(np.hypot(*(body[1][0] - (x, y))) < side / 2 for x, y, side in bystanders):
-        landmarkers.forget_body()
-        body = None
+    body = find_body(rgb, before, seconds)
+    if body and any(np.hypot(*(body.pixels[0] - (x, y))) < side / 2 for x, y, side in bystanders):
+        return None
+    return body
+
+
+def _skeleton(body: Body | None, size: tuple[int, ...]) -> np.ndarray:
+    """A row a joint, as in LAYOUT."""
     if body is None:
         return np.tile([*[np.nan] * 5, 0], (len(JOINTS), 1))
-    world, pixels, visibility = body
-    inside = ((pixels >= 0) & (pixels <= rgb.shape[1::-1])).all(axis=1)
+    world, pixels, visibility, _ = body
+    inside = ((pixels >= 0) & (pixels <= size)).all(axis=1)
     # MediaPipe's own x and y pull the hands towards the body. The picture's do not; the shoulders give their scale.
     width = float(np.linalg.norm(np.subtract(*pixels[SHOULDERS])))
     scale = np.linalg.norm(np.subtract(*world[SHOULDERS, :2])) / max(width, 1)
     world[:, :2] = (pixels - pixels[HIPS].mean(axis=0)) * scale
-    return np.column_stack([world, pixels / rgb.shape[1], visibility * inside])
+    return np.column_stack([world, pixels / size[0], visibility * inside])

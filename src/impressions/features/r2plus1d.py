@@ -40,10 +40,10 @@ def read_network(weights: Path, depth: int) -> R2Plus1D:
 
 
 @cache
-def _load(weights: Path, depth: int, device: str, precision: str) -> Callable[[Tensor], Tensor]:
-    network, chosen = read_network(weights, depth), Precision.model_validate_json(precision)
-    if (format_ := chosen.best(formats(device))) == "int8":
-        return r2plus1d_int8.Int8R2Plus1D(network, chosen.calibration)
+def _load(weights: Path, depth: int, device: str, precision: Precision) -> Callable[[Tensor], Tensor]:
+    network = read_network(weights, depth)
+    if (format_ := precision.best(formats(device))) == "int8":
+        return r2plus1d_int8.Int8R2Plus1D(network, precision.calibration)
     return network.to(hardware.choose_device(device), hardware.DTYPES[format_])
 
 
@@ -60,7 +60,7 @@ def chunk_frames(face: Arrays, chunk: int) -> tuple[np.ndarray, np.ndarray, floa
 
 @torch.inference_mode()
 def _maps(faces: np.ndarray, contexts: np.ndarray, inputs: Inputs, settings: R2Plus1DSettings) -> list[np.ndarray]:
-    network = _load(inputs.weights, settings.depth, inputs.device, inputs.precision.model_dump_json())
+    network = _load(inputs.weights, settings.depth, inputs.device, inputs.precision)
     device = hardware.choose_device(inputs.device)
     face, context = (network(torch.from_numpy(frames).to(device)).float() for frames in (faces, contexts))
     return [maps.half().cpu().numpy() for maps in pooled(face, context, settings.context_side)]

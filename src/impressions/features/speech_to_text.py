@@ -94,6 +94,11 @@ def transcribe(samples: np.ndarray, weights: Path, device: str, language: str | 
     language = language or (_language(model, samples) if model.is_multilingual else "en")
     torch.manual_seed(0)  # it samples when greedy decoding goes in circles
     result = model.transcribe(
-        samples, language=language, fp16=model.device.type == "cuda", condition_on_previous_text=False
+        samples,
+        language=language,
+        fp16=model.device.type == "cuda",
+        condition_on_previous_text=False,
+        # They say where to start the next window. With only one, they make Whisper hear its end a second time.
+        without_timestamps=len(samples) <= N_SAMPLES,
     )
     return "".join(part["text"] for part in result["segments"] if part["no_speech_prob"] < NO_SPEECH).strip()

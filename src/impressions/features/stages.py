@@ -24,7 +24,12 @@ STAGES = {
     "probe": Stage("features.probe", 0.05, 1, video=True),
     "face": Stage("features.face", 3, 2, config.FaceSettings, video=True),
     "pose": Stage(
-        "features.pose", 1, 2, config.PoseSettings, video=True, reads={"face": ("scenes", "scene_time", "bystanders")}
+        "features.pose",
+        0.7,
+        1.5,
+        config.PoseSettings,
+        video=True,
+        reads={"face": ("scenes", "scene_time", "bystanders")},
     ),
     "behaviour": Stage(
         "features.behaviour",

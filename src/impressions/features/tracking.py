@@ -7,7 +7,7 @@ from itertools import product
 import cv2
 import numpy as np
 
-from impressions.features import landmarkers
+from impressions.features import detectors, face_mesh
 from impressions.features.alignment import LEFT_EYE, RIGHT_EYE, Square, cut, eye_angle
 
 SEARCH_SECONDS = 0.5  # between looks for new faces, while all is well
@@ -117,9 +117,9 @@ def _is_doubtful(track: Track, elsewhere: list[Square]) -> bool:
 
 
 def _detect(rgb: np.ndarray, thorough: bool) -> list[Square]:
-    faces = landmarkers.detect_faces(rgb)
+    faces = detectors.detect_faces(rgb)
     if thorough and not faces:
-        faces = landmarkers.detect_faces(rgb, close_up=True) or _detect_distant(rgb)
+        faces = detectors.detect_faces(rgb, close_up=True) or _detect_distant(rgb)
     return [
         Square((left + right) / 2, (top + bottom) / 2, MARGIN * max(right - left, bottom - top), eye_angle(*eyes))
         for (left, top), (right, bottom), *eyes in faces
@@ -134,7 +134,7 @@ def _detect_distant(rgb: np.ndarray) -> list[np.ndarray]:
     return [
         face + np.array([left, top])
         for top, left in product(tops, lefts)
-        for face in landmarkers.detect_faces(rgb[top : top + side, left : left + side])
+        for face in detectors.detect_faces(rgb[top : top + side, left : left + side])
         if max(face[1] - face[0]) < side / 3  # a larger face would have been found already, so this is a false alarm
     ]
 
@@ -142,12 +142,12 @@ def _detect_distant(rgb: np.ndarray) -> list[np.ndarray]:
 def _settled_mesh(rgb: np.ndarray, guess: Square) -> np.ndarray | None:
     """The mesh, fitted again while the face is not where we cut: an off-centre patch distorts it."""
     for _ in range(3):
-        mesh = landmarkers.face_mesh(cut(rgb, guess, landmarkers.MESH_SIDE, cv2.BORDER_REPLICATE))
+        mesh = face_mesh.fit(cut(rgb, guess, face_mesh.SIDE, cv2.BORDER_REPLICATE))
         if mesh is None:
             return None
-        to_image = guess.to_image(landmarkers.MESH_SIDE).astype(np.float32)
+        to_image = guess.to_image(face_mesh.SIDE).astype(np.float32)
         mesh[:, :2] = mesh[:, :2] @ to_image[:, :2].T + to_image[:, 2]
-        mesh[:, 2] *= guess.side / landmarkers.MESH_SIDE
+        mesh[:, 2] *= guess.side / face_mesh.SIDE
         found = _square_around(mesh)
         if math.dist(found[:3], guess[:3]) < 0.06 * found.side:
             break

@@ -1,0 +1,69 @@
+"""The models on LiteRT, against MediaPipe's own graphs."""
+
+import cv2
+import mediapipe
+import numpy as np
+import pytest
+from filming import pasted
+from mediapipe.framework.calculator_pb2 import CalculatorGraphConfig
+from mediapipe.framework.formats.rect_pb2 import NormalizedRect
+from mediapipe.python.solution_base import SolutionBase
+
+from impressions.features import face_mesh
+from impressions.features.body import find_body
+from impressions.media.portrait import portrait
+
+
+def turned(picture, degrees):
+    centre = np.divide(picture.shape[1::-1], 2)
+    return cv2.warpAffine(picture, cv2.getRotationMatrix2D(tuple(centre), degrees, 1), picture.shape[1::-1])
+
+
+@pytest.mark.parametrize("degrees", [0, 20])
+def test_the_mesh_equals_mediapipes(degrees):
+    node = {
+        "calculator": "FaceLandmarkCpu",
+        "input_stream": ["IMAGE:image", "ROI:roi"],
+        "input_side_packet": ["WITH_ATTENTION:attention"],
+        "output_stream": ["LANDMARKS:mesh"],
+    }
+    graph = CalculatorGraphConfig(
+        input_stream=["image", "roi"], input_side_packet=["attention"], output_stream=["mesh"], node=[node]
+    )
+    patch = turned(cv2.resize(portrait()[110:330, 150:370], (192, 192)), degrees)
+    with SolutionBase(graph_config=graph, side_inputs={"attention": True}) as theirs:
+        mesh = theirs.process(
+            {"image": patch, "roi": NormalizedRect(x_center=0.5, y_center=0.5, width=1, height=1)}
+        ).mesh
+
+    expected = 192 * np.array([(point.x, point.y, point.z) for point in mesh.landmark[:468]])
+    np.testing.assert_allclose(face_mesh.fit(patch), expected, atol=0.15)
+
+
+@pytest.mark.parametrize("degrees", [0, 25])
+def test_the_body_equals_mediapipes(degrees):
+    picture = turned(portrait(), degrees)
+    with mediapipe.solutions.pose.Pose(static_image_mode=True) as theirs:
+        result = theirs.process(picture)
+    image = np.array([(joint.x, joint.y, joint.visibility) for joint in result.pose_landmarks.landmark])
+    world = np.array([(joint.x, joint.y, joint.z) for joint in result.pose_world_landmarks.landmark])
+
+    body = find_body(picture)
+
+    np.testing.assert_allclose(body.world, 100 * world, atol=1)
+    np.testing.assert_allclose(body.visibility, image[:, 2], atol=0.02)
+    # A joint at the edge of a heatmap cell can fall either way.
+    assert np.sort(np.abs(body.pixels - image[:, :2] * picture.shape[1::-1]).max(axis=1))[-3] < 2
+
+
+def test_a_blank_picture_has_no_face_or_body():
+    blank = np.full((192, 192, 3), 90, np.uint8)
+    assert face_mesh.fit(blank) is None
+    assert find_body(blank, find_body(portrait()), 0.2) is None
+
+
+def test_the_body_is_found_at_once_after_a_cut():
+    left, right = (pasted((640, 360), (portrait(), 0.6, x, 0)) for x in (0, 330))
+    before = find_body(left)
+    moved = find_body(right, before, 0.2).pixels[0] - before.pixels[0]
+    np.testing.assert_allclose(moved, (330, 0), atol=5)
