@@ -41,3 +41,13 @@ def autocast(device: torch.device) -> torch.autocast:
 def compute_dtype(values: torch.Tensor) -> torch.dtype:
     """What autocast would turn them into. Large inputs are converted straight to it, with no fp32 copy between."""
     return torch.bfloat16 if torch.is_autocast_enabled(values.device.type) else torch.float32
+
+
+def for_computing(values: torch.Tensor) -> torch.Tensor:
+    """Stored fp16 in `compute_dtype`. A CPU gets to bf16 twice as fast through fp32, in blocks that stay in cache."""
+    if not (values.is_cpu and (values.dtype, compute_dtype(values)) == (torch.float16, torch.bfloat16)):
+        return values.to(compute_dtype(values))
+    result = torch.empty(values.shape, dtype=torch.bfloat16)
+    for source, target in zip(values.flatten().split(1 << 17), result.view(-1).split(1 << 17), strict=True):
+        target.copy_(source.float())
+    return result

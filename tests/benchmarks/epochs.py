@@ -1,10 +1,11 @@
 """An epoch of each network: our loop beside a plain fp32 one over the same model and examples.
 
-python tests/benchmarks/epochs.py [--clips 20 200] [--device cuda]
+python tests/benchmarks/epochs.py [--clips 32 320] [--device cuda]
 """
 
 import argparse
 import resource
+import sys
 import tempfile
 import time
 from pathlib import Path
@@ -14,7 +15,7 @@ import stored
 import torch
 from torch.utils.data import DataLoader
 
-from impressions import process
+from impressions import process, store
 from impressions.config import load_settings
 from impressions.models import cross_attention, segments, spectral, training
 from impressions.models.attention import CrossAttention, Sizes
@@ -23,36 +24,37 @@ from impressions.models.network import collate, moved
 from impressions.models.regressor import Regressor
 from impressions.models.segment_network import SegmentNetwork
 
+sys.path.append(str(Path(__file__).parents[1]))
+from plain_networks import plainly
+
 
 def networks(lesson):
-    """Each one's maker, examples and schedule."""
+    """Each one's maker, examples and schedule, and how the plain loop reads an example."""
     settings = load_settings({})
     short, long, cross = settings.spectral.segments, settings.spectral.regressor, settings.cross_attention
-    reader = cross_attention.Reader(cross, lesson.folders, Encoding())
+    windows = cross_attention.Reader(cross, lesson.folders, Encoding()).examples(lesson.clips, 7)
+    crops = segments.examples(lesson.clips, lesson.folders["face"], short)[0]
+
+    def heatmap(name):
+        (values,) = store.read(lesson.folders["spectral"], name[0].id, "window_heatmaps").values()
+        return {"heatmap": torch.from_numpy(values), "labels": torch.tensor([name[0].labels])}
+
     return {
-        "segments": (
-            lambda: SegmentNetwork(short, 5),
-            segments.examples(lesson.clips, lesson.folders["face"], short)[0],
-            short.training,
-        ),
+        "segments": (lambda: SegmentNetwork(short, 5), crops, short.training, crops.load),
         "regressor": (
             lambda: Regressor(long, 64, 5),
             spectral.examples(lesson.clips, lesson.folders, settings.spectral),
             long.training,
+            heatmap,
         ),
-        "cross_attention": (
-            lambda: CrossAttention(cross, Sizes(5, 7, 768)),
-            reader.examples(lesson.clips, 7),
-            cross.training,
-        ),
+        "cross_attention": (lambda: CrossAttention(cross, Sizes(5, 7, 768)), windows, cross.training, windows.load),
     }
 
 
 def plain_epoch(network, examples, schedule, device):
     optimiser = torch.optim.AdamW(network.parameters(), schedule.rate)
-    for batch in DataLoader(
-        examples, schedule.batch, sampler=examples.draw(np.random.default_rng(0)), collate_fn=collate
-    ):
+    names = examples.draw(np.random.default_rng(0))
+    for batch in DataLoader(examples, schedule.batch, sampler=names, collate_fn=collate):
         optimiser.zero_grad()
         (loss := network.loss(moved(batch, device))).backward()
         optimiser.step()
@@ -72,25 +74,34 @@ def only_reading(network, examples, schedule, device):
         pass
 
 
+def median_seconds(epochs, schedule, device, repeats):
+    """In turns, so that a change in the machine's speed falls on all alike. The first turn warms up."""
+    times = np.zeros((1 + repeats, len(epochs)))
+    for turn, column in np.ndindex(times.shape):
+        epoch, network, examples = epochs[column]
+        start = time.perf_counter()
+        epoch(network, examples, schedule, device)
+        times[turn, column] = time.perf_counter() - start
+    return np.median(times[1:], axis=0)
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--clips", type=int, nargs="+", default=[20, 200])
+    parser.add_argument("--clips", type=int, nargs="+", default=[32, 320])
     parser.add_argument("--device", type=torch.device, default="cpu")
     options = parser.parse_args()
     process.prepare()
     print(f"{torch.get_num_threads()} threads; ms a clip")
     with tempfile.TemporaryDirectory() as folder:
-        for count in (16, *options.clips):  # the first warms up
-            for name, (make, examples, schedule) in networks(stored.lesson(Path(folder), count)).items():
-                times = []
-                for epoch in (plain_epoch, our_epoch, only_reading):
-                    network, start = make().to(options.device), time.perf_counter()
-                    epoch(network, examples, schedule, options.device)
-                    times.append(1000 * (time.perf_counter() - start) / count)
+        for count in options.clips:
+            for name, (make, examples, schedule, load) in networks(stored.lesson(Path(folder), count)).items():
+                ours, plain = make().to(options.device), training.Examples(examples.draw, load)
+                epochs = [(plain_epoch, plainly(ours), plain), (our_epoch, ours, examples)]
+                epochs.append((only_reading, ours, examples))
+                times = median_seconds(epochs, schedule, options.device, max(1, 160 // count)) * 1000 / count
+                line = "plain {:.2f}, ours {:.2f}, of it reading {:.2f}".format(*times)
                 peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
-                if count in options.clips:
-                    line = "plain {:.2f}, ours {:.2f}, of it reading {:.2f}".format(*times)
-                    print(f"{count} clips, {name}: {line}; {times[0] / times[1]:.1f}x; peak {peak:.0f} MB", flush=True)
+                print(f"{count} clips, {name}: {line}; {times[0] / times[1]:.1f}x; peak {peak:.0f} MB", flush=True)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,11 @@
 import pytest
 import torch
 from examples import attention_example as example
+from plain_networks import plainly
 from torch import nn
 
-from impressions.models.attention import AttentionLayer, CrossAttention, FaceQuery, Memory, Sizes
+from impressions import hardware
+from impressions.models.attention import CrossAttention, Sizes
 from impressions.models.network import collate
 
 
@@ -19,30 +21,17 @@ def network(settings):
     return CrossAttention(settings.cross_attention, Sizes(5, 7, 768)).eval()
 
 
-def test_attention_equals_torchs():
-    ours, theirs = AttentionLayer(128, 2, 0), nn.MultiheadAttention(128, 2, batch_first=True)
-    theirs.in_proj_weight.copy_(torch.cat([ours.query.weight, ours.key.weight, ours.value.weight]))
-    theirs.in_proj_bias.copy_(torch.cat([ours.query.bias, torch.rand(128), ours.value.bias]))
-    theirs.out_proj.load_state_dict(ours.output.state_dict())
-    query, keys, values = torch.randn(3, 128), torch.randn(3, 50, 128), torch.randn(3, 50, 128)
-    torch.testing.assert_close(ours.attend(query, keys, values), theirs(query[:, None], keys, values)[0][:, 0])
+def test_the_network_equals_one_of_torchs_own_layers(network):
+    batch = collate([example(2), example(3)])
+    batch["face_present"][1] = batch["context_present"][3] = False
+    for scale in network.scales.values():
+        scale.mean.uniform_(0, 1)
+        scale.deviation.uniform_(0.1, 0.5)
+    expected = plainly(network).chunk_summaries(batch)
 
-
-def test_keys_are_one_layer_over_the_broadcast_concatenation():
-    memory = Memory(128, behaviour=True)
-    context, position = torch.randn(2, 16, 49, 128), torch.randn(16, 49, 20)
-    behaviour, audio = torch.randn(2, 16, 26), torch.randn(2, 100)
-    parts = (context, position[None], behaviour[:, :, None], audio[:, None, None])
-    joined = torch.cat([part.expand(2, 16, 49, -1) for part in parts], dim=-1)
-    torch.testing.assert_close(memory(context, position, behaviour, audio), memory.layer(joined).relu().flatten(1, 2))
-
-
-def test_the_face_query_follows_section_3_4():
-    query, maps = FaceQuery(128, 0), torch.randn(2, 128, 16, 14, 14)
-    reduced = nn.functional.conv3d(maps, query.reduce.weight[..., None, None, None], query.reduce.bias).relu()
-    planes = torch.max_pool2d(reduced.transpose(1, 2).flatten(1, 2), 2)
-    expected = query.project(query.convolve(planes).relu().flatten(1))
-    torch.testing.assert_close(query(maps.permute(0, 2, 3, 4, 1)), expected)
+    torch.testing.assert_close(network.chunk_summaries(batch), expected, atol=1e-4, rtol=0)
+    with hardware.autocast(torch.device("cpu")):
+        torch.testing.assert_close(network.chunk_summaries(batch).float(), expected, atol=0.05, rtol=0)
 
 
 def test_clips_of_different_lengths_share_a_batch(network):

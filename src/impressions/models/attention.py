@@ -1,13 +1,14 @@
 """The cross-attention paper's network: in each chunk the face attends to the scene, and LSTMs join the chunks."""
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from impressions.config import CrossAttentionSettings
+from impressions.hardware import for_computing
 from impressions.models.network import Batch, Network, Scale, dense
 
 STEPS, MAP_CHANNELS, FACE_SIDE = 16, 128, 14
@@ -23,6 +24,22 @@ class Sizes(NamedTuple):
     demographics: int = 0
 
 
+class Maps(NamedTuple):
+    """R(2+1)D maps. They are large, so their scale goes into the weights that read them."""
+
+    values: Tensor  # [chunk, step, y, x, channel]
+    scale: Scale
+    present: Tensor  # [chunk]; where they are missing, they count as the training clips' mean
+
+    def projected(self, weight: Tensor) -> tuple[Tensor, Tensor]:
+        """The standardised maps times `weight.T`, as a product and an offset for each chunk that is yet to be added."""
+        weight = (weight / self.scale.deviation).to(self.values.dtype)
+        product = self.values @ weight.T
+        # From the weights as they were rounded, or their error would be multiplied by the mean.
+        offset = -(weight * self.scale.mean).sum(dim=1) * self.present[:, None]
+        return product if self.present.all() else product * self.present.view(-1, 1, 1, 1, 1), offset
+
+
 class FaceQuery(nn.Module):
     """Section 3.4, from its step 2: the maps are stored after step 1."""
 
@@ -32,9 +49,13 @@ class FaceQuery(nn.Module):
         self.convolve = nn.Conv2d(STEPS * 16, 128, 2)
         self.project = dense(128 * (FACE_SIDE // 2 - 1) ** 2, width, dropout=dropout, activate_last=True)
 
-    def forward(self, face: Tensor) -> Tensor:
-        planes = self.reduce(face).relu().permute(0, 2, 3, 1, 4).flatten(3).permute(0, 3, 1, 2)
-        return self.project(self.convolve(functional.max_pool2d(planes, 2)).relu().flatten(1))
+    def forward(self, face: Maps) -> Tensor:
+        reduced, offset = face.projected(self.reduce.weight)
+        # Pooled before the bias and the ReLU, which gives the same.
+        pooled = functional.max_pool2d(reduced.flatten(0, 1).permute(0, 3, 1, 2), 2).permute(0, 2, 3, 1)
+        steps = pooled.unflatten(0, reduced.shape[:2]) + (offset + self.reduce.bias)[:, None, None, None]
+        planes = steps.relu().permute(0, 2, 3, 1, 4).flatten(3).permute(0, 3, 1, 2)
+        return self.project(self.convolve(planes).relu().flatten(1))
 
 
 class Position(nn.Module):
@@ -92,12 +113,14 @@ class Memory(nn.Module):
         self.parts = (MAP_CHANNELS, 2 * POSITION_WIDTH, BEHAVIOUR_CHANNELS * behaviour, AUDIO_WIDTH)
         self.layer = nn.Linear(sum(self.parts), width)
 
-    def forward(self, context: Tensor, position: Tensor, behaviour: Tensor | None, audio: Tensor) -> Tensor:
+    def forward(self, context: Maps, position: Tensor, behaviour: Tensor | None, audio: Tensor) -> Tensor:
         of_context, of_position, of_behaviour, of_audio = self.layer.weight.split(self.parts, dim=1)
-        by_step = functional.linear(audio, of_audio, self.layer.bias)[:, None]
+        product, offset = context.projected(of_context)
+        by_step = (functional.linear(audio, of_audio, self.layer.bias) + offset)[:, None]
         if behaviour is not None:
             by_step = by_step + behaviour @ of_behaviour.T
-        return (context @ of_context.T + position @ of_position.T + by_step[:, :, None]).relu().flatten(1, 2)
+        tokens = product.flatten(2, 3) + position @ of_position.T
+        return tokens.add_(by_step[:, :, None].to(tokens.dtype)).relu_().flatten(1, 2)
 
 
 class CrossAttention(Network):
@@ -122,14 +145,17 @@ class CrossAttention(Network):
         values, present = self.scales[name](batch[name]), batch[f"{name}_present"]
         return values * present.reshape(*present.shape, *[1] * (values.ndim - present.ndim))
 
+    def maps(self, name: str, batch: Batch) -> Maps:
+        return Maps(for_computing(batch[name]), cast(Scale, self.scales[name]), batch[f"{name}_present"])
+
     def chunk_summaries(self, batch: Batch) -> Tensor:
-        query = self.face(self.standard("face", batch))
+        query = self.face(self.maps("face", batch))
         if self.settings.demographics:
             query = torch.cat([query.float(), batch["demographics"].repeat_interleave(batch["chunks"], dim=0)], dim=-1)
         query = self.query(query)
         behaviour = batch["behaviour"] if self.settings.behaviour else None
         audio = self.audio(self.standard("audio", batch).flatten(1))
-        parts = (self.standard("context", batch).flatten(2, 3), self.position(), behaviour, audio)
+        parts = (self.maps("context", batch), self.position(), behaviour, audio)
         keys, values = self.keys(*parts), self.values(*parts)
         for layer in self.layers:
             query = layer(query, keys, values)

@@ -2,6 +2,7 @@
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from impressions.config import SegmentSettings
 from impressions.hardware import compute_dtype
@@ -13,12 +14,25 @@ MARGIN = 3
 SIDES = (28, 14, 7)  # of each block's maps
 
 
+class Patches(nn.Conv3d):
+    """The first convolution, from uint8 [example, time, y, x, RGB], which it takes to be on -1 to 1."""
+
+    def __init__(self, channels: int) -> None:
+        super().__init__(3, channels, (3, 4, 4), (1, 4, 4), bias=False)
+
+    def forward(self, frames: Tensor) -> Tensor:
+        # Pixels are centred as bytes and scaled in the weights. Four in a row go in as 12 channels: 3 are slow.
+        rows = (frames - 128).view(torch.int8).view(*frames.shape[:3], -1, 12).to(compute_dtype(frames))
+        weight = self.weight.permute(0, 4, 1, 2, 3).flatten(1, 2)[..., None] / 128
+        return functional.conv3d(rows.permute(0, 4, 1, 2, 3), weight, stride=(1, 4, 1))
+
+
 class C3D(nn.Module):
     def __init__(self, channels: tuple[int, int, int]) -> None:
         super().__init__()
         first, second, third = channels
         convolutions = (
-            nn.Conv3d(3, first, (3, 4, 4), (1, 4, 4), bias=False),
+            Patches(first),
             nn.Conv3d(first, second, 3, (1, 2, 2), (0, 1, 1), bias=False),
             nn.Conv3d(second, third, 3, (1, 2, 2), (0, 1, 1), bias=False),
         )
@@ -28,8 +42,7 @@ class C3D(nn.Module):
 
     def forward(self, frames: Tensor) -> list[Tensor]:
         """From uint8 [example, time + 2 MARGIN, 112, 112, RGB] to each block's [example, time, y, x, channel]."""
-        maps = frames.to(compute_dtype(frames)).sub_(128).div_(128).permute(0, 4, 1, 2, 3)
-        length = frames.shape[1] - 2 * MARGIN
+        maps, length = frames, frames.shape[1] - 2 * MARGIN
         levels = []
         for depth, block in enumerate(self.blocks, 1):
             maps = block(maps)

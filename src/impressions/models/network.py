@@ -5,6 +5,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import TypeVar
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
@@ -54,6 +55,17 @@ class Scale(nn.Module):
 
     def restore(self, standard: Tensor) -> Tensor:
         return standard.float() * self.deviation + self.mean
+
+
+class Dropout(nn.Dropout):
+    """On a CPU, torch draws a number for each value, which costs as much as a convolution. Here one serves four."""
+
+    def forward(self, values: Tensor) -> Tensor:
+        if not (self.training and self.p and values.is_cpu):
+            return super().forward(values)
+        draws = torch.empty(-(-values.numel() // 4), dtype=torch.int64).random_(-(2**63), None).view(torch.int16)
+        kept = draws[: values.numel()].numpy() >= round((self.p - 0.5) * 2**16)
+        return values * torch.from_numpy(kept * np.float32(1 / (1 - self.p))).view(values.shape).to(values.dtype)
 
 
 def squared_error(predictions: Tensor, labels: Tensor) -> Tensor:

@@ -5,19 +5,33 @@ from collections.abc import Iterable
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from impressions.config import RegressorSettings
-from impressions.models.network import Batch, Network, Scale, dense, squared_error
+from impressions.models.network import Batch, Dropout, Network, Scale, dense, squared_error
 from impressions.models.separation import Penalties, Separator, two_layers
 from impressions.models.spectrum import FREQUENCIES
+
+
+class Convolution(nn.Conv1d):
+    """Along the frequencies of [example, frequency, channel]. The batch goes in as one image, which is faster."""
+
+    def __init__(self, inputs: int, outputs: int, groups: int = 1) -> None:
+        super().__init__(inputs, outputs, 3, padding=1, groups=groups)
+
+    def forward(self, maps: Tensor) -> Tensor:
+        image, weight = maps.contiguous()[None].permute(0, 3, 1, 2), self.weight[:, :, None]
+        return (
+            functional.conv2d(image, weight, self.bias, padding=(0, 1), groups=self.groups)
+            .permute(0, 2, 3, 1)
+            .squeeze(0)
+        )
 
 
 class Residual(nn.Module):
     def __init__(self, width: int, dropout: float) -> None:
         super().__init__()
-        self.path = nn.Sequential(
-            nn.Conv1d(width, width, 3, padding=1), nn.Dropout(dropout), nn.ReLU(), nn.Conv1d(width, width, 3, padding=1)
-        )
+        self.path = nn.Sequential(Convolution(width, width), Dropout(dropout), nn.ReLU(), Convolution(width, width))
 
     def forward(self, maps: Tensor) -> Tensor:
         return (maps + self.path(maps)).relu()
@@ -34,8 +48,7 @@ class Regressor(Network):
         self.branches = nn.Sequential()
         apart = (targets * width, targets)
         for inputs, groups in (apart if self.separator else (2 * channels, 1), apart, apart):
-            convolution = nn.Conv1d(inputs, targets * width, 3, padding=1, groups=groups)
-            self.branches.extend([convolution, nn.Dropout(dropout), nn.ReLU()])
+            self.branches.extend([Convolution(inputs, targets * width, groups), Dropout(dropout), nn.ReLU()])
         self.single_heads = two_layers(targets, width * len(FREQUENCIES), width, 1, dropout, activate=False)
         if settings.multi_task:
             self.residuals = nn.Sequential(Residual(targets * width, dropout), Residual(targets * width, dropout))
@@ -54,16 +67,16 @@ class Regressor(Network):
 
     def all_scores(self, heatmaps: Tensor) -> tuple[list[Tensor], Penalties | None]:
         """From the single-trait branches, and then from the multi-trait module if there is one."""
-        maps, penalties = self.normalised(heatmaps), None
+        maps, penalties = self.normalised(heatmaps).mT, None
         if self.separator:  # at each frequency; a branch sees its own personality encoder alone
-            columns = maps.transpose(1, 2).flatten(0, 1)
+            columns = maps.flatten(0, 1)
             personality = self.separator.personality(columns)
             penalties = self.separator.penalties(columns, personality)
-            maps = personality.unflatten(1, (len(maps), -1)).permute(1, 0, 3, 2).flatten(1, 2)
+            maps = personality.unflatten(1, (len(maps), -1)).permute(1, 2, 0, 3).flatten(2)
         maps = self.branches(maps)
-        scores = [self.single_heads(maps.reshape(len(maps), self.targets, -1).transpose(0, 1))[..., 0].T]
+        scores = [self.single_heads(maps.mT.reshape(len(maps), self.targets, -1).transpose(0, 1))[..., 0].T]
         if self.settings.multi_task:
-            scores.append(self.multi_head(self.residuals(maps).mean(dim=-1)))
+            scores.append(self.multi_head(self.residuals(maps).mean(dim=1)))
         return [self.label_scale.restore(part) for part in scores], penalties
 
     def forward(self, batch: Batch) -> Tensor:

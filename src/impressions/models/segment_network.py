@@ -30,9 +30,15 @@ class SegmentNetwork(Network):
             self.project = nn.Linear(targets * ENCODER_WIDTH, EMBEDDING)
         self.readout = nn.Linear(EMBEDDING, targets)
 
-    def feature(self, levels: list[Tensor]) -> Tensor:
+    def feature(self, frames: Tensor) -> Tensor:
+        """Of every segment in each example's stretch of frames, which is convolved once."""
+        size, hop = self.settings.frames, self.settings.hop
+        levels = [
+            torch.stack([maps[:, end - size : end] for end in range(size, maps.shape[1] + 1, hop)], 1).flatten(0, 1)
+            for maps in self.c3d(frames)[-self.head.levels :]
+        ]
         # Normalised, or the cheapest way to lower the reconstruction loss is to shrink the feature to nothing.
-        return functional.layer_norm(self.head(*levels[-self.head.levels :]), (EMBEDDING,))
+        return functional.layer_norm(self.head(*levels), (EMBEDDING,))
 
     def embed(self, feature: Tensor) -> tuple[Tensor, Tensor | None]:
         """The embedding, and the personality encoders' outputs. It comes from them alone, so the noise stays out."""
@@ -45,11 +51,14 @@ class SegmentNetwork(Network):
     def score(self, embedding: Tensor) -> Tensor:
         return self.label_scale.restore(self.readout(embedding))
 
+    def embeddings(self, frames: Tensor) -> Tensor:
+        return self.embed(self.feature(frames))[0]
+
     def forward(self, batch: Batch) -> Tensor:
-        return self.score(self.embed(self.feature(self.c3d(batch["frames"])))[0])
+        return self.score(self.embeddings(batch["frames"]))
 
     def loss(self, batch: Batch) -> Tensor:
-        feature = self.feature(self.c3d(batch["frames"]))
+        feature = self.feature(batch["frames"])
         embedding, personality = self.embed(feature)
         error = squared_error(self.score(embedding), batch["labels"])
         if self.separator is None or personality is None:
@@ -58,9 +67,3 @@ class SegmentNetwork(Network):
             self.label_scale.restore(self.classifiers(personality)[..., 0].T), batch["labels"]
         )
         return self.separator.penalties(feature, personality).overall(error, self.settings.loss_weights)
-
-    def sliding(self, frames: Tensor) -> Tensor:
-        """The embeddings of all segments in a stretch of frames, which is convolved once."""
-        size, hop = self.settings.frames, self.settings.hop
-        levels = self.c3d(frames[None])[-self.head.levels :]
-        return self.embed(self.feature([torch.movedim(maps[0].unfold(0, size, hop), -1, 1) for maps in levels]))[0]

@@ -115,8 +115,9 @@ def extract(inputs: Inputs, settings: NoSettings) -> Arrays:
         for first in range(0, len(starts), SEGMENTS_AT_ONCE):
             rows = slice(first, first + SEGMENTS_AT_ONCE)
             ticks = _ticks(starts[first], starts[rows][-1] - starts[first] + frames, len(crops))
+            stretch = torch.from_numpy(jpeg.decode(crops[ticks])[None]).to(device)
             with hardware.autocast(device):
-                embedding[rows] = network.sliding(torch.from_numpy(jpeg.decode(crops[ticks])).to(device)).cpu().numpy()
+                embedding[rows] = network.embeddings(stretch).cpu().numpy()
         for channel in embedding.T:
             channel[:] = np.interp(starts, starts[observed], channel[observed])
     return {

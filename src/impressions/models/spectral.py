@@ -1,5 +1,7 @@
 """The `spectral` model: the regressor over heatmaps of the trained segment network's embeddings."""
 
+import os
+import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
@@ -30,11 +32,17 @@ def _regressor(settings: SpectralSettings, targets: int) -> Regressor:
 
 
 def examples(clips: list[Clip], folders: store.Folders, settings: SpectralSettings) -> Examples:
-    names = [(clip, window) for clip in clips for window in range(len(_heatmaps(clip, folders, settings)))]
+    """From one scratch file: opening a clip's own costs as much as learning from it."""
+    scratch, names = tempfile.TemporaryFile(buffering=0), []  # noqa: SIM115
+    for clip in clips:
+        for heatmap in _heatmaps(clip, folders, settings).float().numpy():
+            names.append((clip, heatmap.shape, scratch.tell(), heatmap.nbytes))
+            heatmap.tofile(scratch)
 
-    def load(name: tuple[Clip, int]) -> Batch:
-        clip, window = name
-        return {"heatmap": _heatmaps(clip, folders, settings)[window, None], "labels": torch.tensor([clip.labels])}
+    def load(name: tuple[Clip, tuple[int, ...], int, int]) -> Batch:
+        clip, shape, start, size = name
+        heatmap = torch.frombuffer(bytearray(os.pread(scratch.fileno(), size, start)), dtype=torch.float32)
+        return {"heatmap": heatmap.view(1, *shape), "labels": torch.tensor([clip.labels])}
 
     return Examples(lambda _: names, load)
 
