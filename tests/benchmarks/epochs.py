@@ -54,7 +54,7 @@ def networks(lesson):
 def plain_epoch(network, examples, schedule, device):
     optimiser = torch.optim.AdamW(network.parameters(), schedule.rate)
     names = examples.draw(np.random.default_rng(0))
-    for batch in DataLoader(examples, schedule.batch, sampler=names, collate_fn=collate):
+    for batch in DataLoader(names, schedule.batch, collate_fn=lambda group: collate([*map(examples.load, group)])):
         optimiser.zero_grad()
         (loss := network.loss(moved(batch, device))).backward()
         optimiser.step()

@@ -1,12 +1,13 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 import torch
 
 from impressions.config import Schedule
 from impressions.errors import UserError
 from impressions.models.network import Network, dense
-from impressions.models.training import Examples, Run, fit, mean_error
+from impressions.models.training import Examples, Run, batches, fit, mean_error
 
 SCHEDULE = Schedule(optimiser="adamw", rate=0.02, weight_decay=0, batch=8, epochs=12, patience=12, halve_after=2)
 CPU = torch.device("cpu")
@@ -78,3 +79,14 @@ def test_an_interrupted_run_ends_as_an_unbroken_one(run, tmp_path):
 def test_a_loss_that_blows_up_is_an_error(run):
     with pytest.raises(UserError, match="not finite"):
         trained(run, schedule=SCHEDULE.model_copy(update={"optimiser": "sgd", "rate": 1e12}))
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_any_number_of_readers_gives_the_same_batches(monkeypatch, threads):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
+    numbers = Examples(lambda _: range(11), lambda number: {"number": torch.tensor([number])})
+
+    read = [batch["number"].tolist() for batch in batches(numbers, 4, np.random.default_rng(0), CPU, "")]
+
+    order = np.random.default_rng(0).permutation(11).tolist()
+    assert read == [order[:4], order[4:8], order[8:]]

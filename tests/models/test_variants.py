@@ -75,7 +75,7 @@ def test_the_short_term_networks(roster, name, head, separated, frames):
     assert isinstance(network.head, head)
     assert torch.equal(network.loss(batch), plain_error) != separated
     assert roster.reads(name) == ["segments"]
-    torch.testing.assert_close(network.score(network.sliding(batch["frames"][0])), network(batch)[:1])
+    torch.testing.assert_close(network.score(network.embeddings(batch["frames"][:1])), network(batch)[:1])
 
 
 @pytest.mark.parametrize(("name", "shared"), [("spectral", True), ("spectral_single_trait", False)])

@@ -5,14 +5,15 @@ import math
 import pickle
 import time
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import chain, pairwise
 from pathlib import Path
 from typing import Any, Self
 
 import numpy as np
 import torch
 from pydantic import BaseModel
-from torch.utils.data import DataLoader, Dataset
 
 from impressions import hardware
 from impressions.config import Schedule
@@ -26,12 +27,9 @@ History = list[dict[str, float]]
 
 
 @dataclass
-class Examples(Dataset[Batch]):
+class Examples:
     draw: Callable[[np.random.Generator], Sequence[Any]]  # names one epoch's examples
     load: Callable[[Any], Batch]  # reads one of them
-
-    def __getitem__(self, name: Any) -> Batch:
-        return self.load(name)
 
 
 @dataclass(frozen=True)
@@ -112,10 +110,14 @@ def batches(
 ) -> Iterator[Batch]:
     names = examples.draw(generator)
     order = [names[index] for index in generator.permutation(len(names))]
-    # A GPU would wait for the disk. On a CPU, readers would only take cores from the arithmetic.
-    workers = min(torch.get_num_threads() - 1, len(order) // (8 * size)) if device.type == "cuda" else 0
-    loader = DataLoader(examples, size, sampler=order, collate_fn=collate, num_workers=workers)
-    return (moved(batch, device) for batch in track(loader, label))
+    groups = [order[first : first + size] for first in range(0, len(order), size)]
+    # Threads, because processes pass batches through shared memory, of which containers have too little.
+    with ThreadPoolExecutor(threads := torch.get_num_threads()) as readers:
+        read: Any = readers.map if threads > 1 else map
+        started = (read(examples.load, group) for group in track(groups, label))
+        # The next batch is read while this one is learned from.
+        for loaded, _ in pairwise(chain(started, [iter(())])):
+            yield moved(collate(list(loaded)), device)
 
 
 def train_epoch(network: Network, optimiser: torch.optim.Optimizer, epoch: Iterator[Batch]) -> float:
