@@ -4,7 +4,7 @@ import struct
 import zlib
 
 
-def _encrypted(data, key):
+def encrypted(data, key):
     state = [0x12345678, 0x23456789, 0x34567890]
 
     def absorb(byte):
@@ -26,7 +26,7 @@ def zipped(files, key=None, deflate=True):
     body = directory = b""
     for name, content in files.items():
         crc, data = zlib.crc32(content), zlib.compress(content, wbits=-15) if deflate else content
-        data = _encrypted(bytes(11) + bytes([crc >> 24]) + data, key) if key else data
+        data = encrypted(bytes(11) + bytes([crc >> 24]) + data, key) if key else data
         fields = struct.pack("<5H3I2H", 20, bool(key), 8 * deflate, 0, 33, crc, len(data), len(content), len(name), 0)
         directory += b"PK\1\2\x14\0" + fields + struct.pack("<3H2I", 0, 0, 0, 0, len(body)) + name.encode()
         body += b"PK\3\4" + fields + name.encode() + data

@@ -1,6 +1,6 @@
 """The papers' features for a folder of clips: our workflow and the stock pipeline, one after the other.
 
-python tests/benchmarks/speed.py FOLDER [--cores 2] [--copies 10] [--no-stock]
+python tests/benchmarks/speed.py FOLDER [--cores 2] [--copies 10] [--first 3] [--all] [--no-stock]
 """
 
 import argparse
@@ -25,14 +25,14 @@ def wall_seconds(*command, **options):
     return time.perf_counter() - start, done.stdout
 
 
-def our_seconds(videos, work, cores):
+def our_seconds(videos, work, cores, everything):
     (work / "videos").mkdir(parents=True)
     with (work / "manifest.csv").open("w", newline="") as file:
         (writer := csv.writer(file)).writerow(["video", "transcript"])
         for index, video in enumerate(videos):
             (link := work / f"videos/{index}-{video.name}").symlink_to(video.absolute())
-            writer.writerow([link, MEDIAN_TRANSCRIPT])
-    targets = [f"results/features/{stage}.h5" for stage in STAGES]
+            writer.writerow([link, "" if everything else MEDIAN_TRANSCRIPT])
+    targets = ["features"] if everything else [f"results/features/{stage}.h5" for stage in STAGES]
     settings = ["--config", f"data={work / 'manifest.csv'}", "weights=untrained"]
     return wall_seconds("-m", "snakemake", *targets, "--cores", cores, "-d", work, *settings, cwd=HERE.parents[1])[0]
 
@@ -55,17 +55,18 @@ def main():
     parser.add_argument("folder", type=Path)
     parser.add_argument("--cores", type=int, default=2)
     parser.add_argument("--copies", type=int, default=1, help="list each clip this many times")
+    parser.add_argument("--first", type=int, help="take only this many of the folder's clips")
+    parser.add_argument("--all", action="store_true", help="also Whisper and the frozen encoders, and no stock run")
     parser.add_argument("--no-stock", action="store_true")
     parser.add_argument("--keep", type=Path, help="a new folder to work in, which is left in place")
     options = parser.parse_args()
-    videos = (
-        sorted(path for path in options.folder.iterdir() if path.suffix in (".mp4", ".mkv", ".mov")) * options.copies
-    )
+    videos = sorted(path for path in options.folder.iterdir() if path.suffix in (".mp4", ".mkv", ".mov"))
+    videos = videos[: options.first] * options.copies
     with tempfile.TemporaryDirectory() as scratch:
-        ours = our_seconds(videos, work := (options.keep or Path(scratch)).absolute(), options.cores)
+        ours = our_seconds(videos, work := (options.keep or Path(scratch)).absolute(), options.cores, options.all)
         print_rules(work, len(videos))
     print(f"ours: {ours / len(videos):.2f} s of wall time a clip, for {len(videos)} clips", flush=True)
-    if not options.no_stock:
+    if not (options.no_stock or options.all):
         stock, stages = wall_seconds(
             HERE / "stock_pipeline.py", "--cores", options.cores, *(v.absolute() for v in videos)
         )

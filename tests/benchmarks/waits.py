@@ -1,0 +1,143 @@
+"""What users wait for besides features and epochs, at two sizes. The data is made up, with ChaLearn's shapes.
+
+python tests/benchmarks/waits.py [--clips 1000 10000] [--model FOLDER --videos FOLDER]
+"""
+
+import argparse
+import functools
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from impressions import process, store
+from impressions.config import load_settings
+from impressions.dataset import archives
+from impressions.dataset.clips import BIG_FIVE, Clip
+from impressions.evaluation import quality, scores
+from impressions.layout import Field, clip_file
+from impressions.models import runner
+from impressions.models.folder import Card
+from impressions.models.lesson import Lesson
+from impressions.planning import paths
+from impressions.viewing.report import write_report
+
+sys.path.append(str(Path(__file__).parents[1]))
+import zipping
+from running import Work, write_rows
+
+IMPRESSIONS = Path(sys.executable).with_name("impressions")
+STAGES = ("face", "image", "speech", "bert", "behaviour")
+TARGETS = dict.fromkeys(BIG_FIVE, (0, 1))
+FRAMES, CLIP_BYTES = 459, 3_000_000
+
+
+@contextmanager
+def timed(what):
+    start = time.perf_counter()
+    yield
+    print(f"{what:50}{time.perf_counter() - start:8.2f} s", flush=True)
+
+
+def command(*arguments):
+    subprocess.run([IMPRESSIONS, *map(str, arguments)], check=True, capture_output=True)
+
+
+def unpacking(folder, count):
+    """Encrypted, as the test set is."""
+    content, os.environ[archives.KEYS_VARIABLE] = os.urandom(CLIP_BYTES), "key"
+    inner = zipping.zipped({f"{k}.mp4": content for k in range(count)}, "key", deflate=False)
+    (archive := folder / "test-1e.zip").write_bytes(zipping.zipped({"test80_01.zip": inner}, deflate=False))
+    with timed(f"unpacking {count} encrypted clips"):
+        archives.unpack(archive, folder / "videos", folder / "progress", folder / "listing.json")
+
+
+def dry_run(folder, count):
+    rows = [{"video": f"{k}.mp4", "transcript": "word " * 45, **dict.fromkeys(BIG_FIVE, 0.5)} for k in range(count)]
+    write_rows(folder / "manifest.csv", rows)
+    for row in rows:
+        (folder / row["video"]).touch()
+    with timed(f"a dry run, {count} clips"):
+        Work(folder, {"data": str(folder / "manifest.csv")}).run("--dry-run")
+
+
+def stored_clips(folders, count):
+    """Each feature shows the labels faintly."""
+    generator, clips = np.random.default_rng(0), []
+
+    def showing(*shape):
+        return generator.random(shape, np.float32) + np.resize(labels, shape[-1])
+
+    for index in range(count):
+        labels, split = (
+            generator.random(5, np.float32) / 2,
+            ("train", "train", "train", "validation", "test")[index % 5],
+        )
+        clips.append(Clip(f"c{index}", None, split, f"s{index // 3}", None, tuple(labels.tolist())))
+        stages = {
+            "face": {"found": np.ones(FRAMES, bool), "damage": np.array("")},
+            "image": {name: showing(3, 3, 2, 384) for name in ("faces", "frames")},
+            "speech": {"embedding": showing(1, 3, 2, 512)},
+            "bert": {"layers": showing(13, 768), "present": np.array(True)},
+            "behaviour": {"confidence": showing(FRAMES, 13), "observed": np.ones((FRAMES, 13), bool)},
+        }
+        for stage, arrays in stages.items():
+            layout = {name: Field(("axis",) * values.ndim, "") for name, values in arrays.items()}
+            store.write_clip(clip_file(folders[stage], f"c{index}"), arrays, layout, {"stage": stage})
+    return clips
+
+
+def results(folder, count):
+    folders = {stage: folder / stage for stage in STAGES}
+    clips, models = stored_clips(folders, count), {}
+    known = [clip for clip in clips if clip.split != "test"]
+    lesson = Lesson(
+        name="", seed=0, device="cpu", code_digest="", reads=[], folders=folders, checkpoints=folder, clips=known
+    )
+    for name, family in (("same_source", "baselines"), ("fusion", "fusion")):
+        settings = load_settings({}).fusion.model_dump()
+        card = Card(
+            name=name, family=family, settings=settings, targets=TARGETS, notes=[], whisper=None, code_digest=""
+        )
+        models[name] = model, table = folder / name, folder / f"{name}.csv"
+        with timed(f"fitting {name}, {count} clips"):
+            runner.train(lesson, card, [], model)
+        with timed(f"its predictions, {count} clips"):
+            runner.predict(model, clips, folders, "cpu", table)
+    tables, qc = {name: folder / f"{name}.csv" for name in paths.SCORES}, folder / "qc.csv"
+    entries = {name: scores.Entry(folder=model, predictions={0: table}) for name, (model, table) in models.items()}
+    with timed(f"qc.csv and the scores, {count} clips"):
+        quality.write_qc(clips, folders, qc)
+        scores.score(clips, TARGETS, entries, qc, tables)
+    with timed(f"the report, {count} clips"):
+        write_report(clips, TARGETS, models, tables | {"qc": qc}, folder / "none", None, folder / "report.html")
+    store.write_index(index := folder / "bert.h5", folders["bert"], [clip.id for clip in clips], {"stage": "bert"})
+    with timed(f"show, {count} clips"):
+        command("show", index)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--clips", type=int, nargs="*", default=[1000, 10_000])
+    parser.add_argument("--model", type=Path, help="a trained model's folder, to time `predict` with")
+    parser.add_argument("--videos", type=Path, help="a folder of ten clips or more for it")
+    options = parser.parse_args()
+    process.prepare()
+    zipping.encrypted = functools.cache(zipping.encrypted)
+    for count in options.clips:
+        with tempfile.TemporaryDirectory() as scratch:
+            unpacking(Path(scratch), count // 100)
+            dry_run(Path(scratch), count)
+            results(Path(scratch), count)
+    for count in (1, 10) if options.model else ():
+        with timed(f"predict, {count} clips"):
+            command("predict", *sorted(options.videos.iterdir())[:count], "--model", options.model)
+
+
+if __name__ == "__main__":
+    main()
