@@ -67,3 +67,21 @@ def test_the_body_is_found_at_once_after_a_cut():
     before = find_body(left)
     moved = find_body(right, before, 0.2).pixels[0] - before.pixels[0]
     np.testing.assert_allclose(moved, (330, 0), atol=5)
+
+
+def test_the_body_is_followed_into_a_frame_of_another_size():
+    small = pasted((640, 360), (portrait(), 0.6, 100, 0))
+    large, before = cv2.resize(small, None, fx=1.25, fy=1.25), find_body(small)
+    same, grown = (find_body(frame, before, 0.2).pixels[:13] for frame in (small, large))
+    np.testing.assert_allclose(grown / 1.25, same, atol=3)
+
+
+def test_the_search_follows_a_small_move_slowly_and_a_large_one_at_once():
+    frame = pasted((640, 360), (portrait(), 0.6, 100, 0))
+    body = find_body(frame)
+    height = np.linalg.norm(np.subtract(*body.anchors))
+    near, far = (body._replace(anchors=body.anchors + np.array([share * height, 0])) for share in (0.2, 0.9))
+
+    settled, after_a_second = (find_body(frame, near, seconds).anchors - near.anchors for seconds in (100, 1))
+    np.testing.assert_allclose(after_a_second, settled * (1 - 1 / np.e), atol=1e-6)
+    assert np.abs(find_body(frame, far, 0.01).anchors - far.anchors).max() > height / 2

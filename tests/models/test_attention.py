@@ -23,6 +23,7 @@ def network(settings):
 
 def test_the_network_equals_one_of_torchs_own_layers(network):
     batch = collate([example(2), example(3)])
+    batch |= {name: batch[name].half() for name in ("face", "context")}  # as they are stored
     batch["face_present"][1] = batch["context_present"][3] = False
     for scale in network.scales.values():
         scale.mean.uniform_(0, 1)

@@ -75,7 +75,11 @@ def test_the_short_term_networks(roster, name, head, separated, frames):
     assert isinstance(network.head, head)
     assert torch.equal(network.loss(batch), plain_error) != separated
     assert roster.reads(name) == ["segments"]
-    torch.testing.assert_close(network.score(network.embeddings(batch["frames"][:1])), network(batch)[:1])
+
+    stretch = torch.cat([*batch["frames"]])[None]
+    starts = range(0, frames + 2 * MARGIN + 1, network.settings.hop)
+    apart = network({"frames": torch.cat([stretch[:, k : k + frames + 2 * MARGIN] for k in starts])})
+    torch.testing.assert_close(network.score(network.embeddings(stretch)), apart, atol=1e-4, rtol=0)
 
 
 @pytest.mark.parametrize(("name", "shared"), [("spectral", True), ("spectral_single_trait", False)])

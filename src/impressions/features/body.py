@@ -22,7 +22,7 @@ class Body(NamedTuple):
     world: np.ndarray  # cm from the hips
     pixels: np.ndarray
     visibility: np.ndarray
-    anchors: np.ndarray  # in pixels, the hips and a point above the head: where to look next
+    anchors: np.ndarray  # where to look next: the hips and a point above the head. In frame widths, as sizes vary
 
 
 @cache
@@ -33,8 +33,9 @@ def _load() -> litert.Part:
 
 def find_body(rgb: np.ndarray, before: Body | None = None, seconds: float = 0) -> Body | None:
     """Where it was some seconds before or, failing that, wherever the detector sees someone."""
-    if before and (body := _body_in(rgb, square := _square_around(*before.anchors))):
-        if not square.holds(_square_around(*body.anchors)):
+    width = rgb.shape[1]
+    if before and (body := _body_in(rgb, square := _square_around(*before.anchors * width))):
+        if not square.holds(_square_around(*body.anchors * width)):
             return body
         kept = math.exp(-seconds / SETTLING_SECONDS)
         return body._replace(anchors=kept * before.anchors + (1 - kept) * body.anchors)
@@ -50,7 +51,7 @@ def _body_in(rgb: np.ndarray, square: Square) -> Body | None:
     pixels = _refined(landmarks[:, :2] / SIDE, heatmaps) @ to_image[:, :2].T + to_image[:, 2]
     world = 100 * world.reshape(-1, 3)[:count]
     world[:, :2] = world[:, :2] @ to_image[:, :2].T / square.side
-    return Body(world, pixels[:count], _sigmoid(landmarks[:count, 3]), pixels[count : count + 2])
+    return Body(world, pixels[:count], _sigmoid(landmarks[:count, 3]), pixels[count : count + 2] / rgb.shape[1])
 
 
 def _refined(points: np.ndarray, heatmaps: np.ndarray) -> np.ndarray:

@@ -98,7 +98,8 @@ def transcribe(samples: np.ndarray, weights: Path, device: str, language: str | 
         language=language,
         fp16=model.device.type == "cuda",
         condition_on_previous_text=False,
-        # They say where to start the next window. With only one, they make Whisper hear its end a second time.
-        without_timestamps=len(samples) <= N_SAMPLES,
+        # Timestamps say where to go on. One window of English fits in one pass, and they would have its end heard
+        # twice. Other languages can run out of tokens first.
+        without_timestamps=len(samples) <= N_SAMPLES and language.lower() in ("en", "english"),
     )
     return "".join(part["text"] for part in result["segments"] if part["no_speech_prob"] < NO_SPEECH).strip()

@@ -58,10 +58,10 @@ class Scale(nn.Module):
 
 
 class Dropout(nn.Dropout):
-    """On a CPU, torch draws a number for each value, which costs as much as a convolution. Here one serves four."""
+    """One 64-bit draw serves four values. On a CPU, torch's draw for each costs as much as a convolution."""
 
     def forward(self, values: Tensor) -> Tensor:
-        if not (self.training and self.p and values.is_cpu):
+        if not (self.training and 0 < self.p < 1 and values.is_cpu):
             return super().forward(values)
         draws = torch.empty(-(-values.numel() // 4), dtype=torch.int64).random_(-(2**63), None).view(torch.int16)
         kept = draws[: values.numel()].numpy() >= round((self.p - 0.5) * 2**16)

@@ -33,11 +33,12 @@ def _regressor(settings: SpectralSettings, targets: int) -> Regressor:
 
 def examples(clips: list[Clip], folders: store.Folders, settings: SpectralSettings) -> Examples:
     """From one scratch file: opening a clip's own costs as much as learning from it."""
-    scratch, names = tempfile.TemporaryFile(buffering=0), []  # noqa: SIM115
+    scratch, names = tempfile.TemporaryFile(), []  # noqa: SIM115
     for clip in clips:
         for heatmap in _heatmaps(clip, folders, settings).float().numpy():
             names.append((clip, heatmap.shape, scratch.tell(), heatmap.nbytes))
-            heatmap.tofile(scratch)
+            scratch.write(heatmap.tobytes())
+    scratch.flush()
 
     def load(name: tuple[Clip, tuple[int, ...], int, int]) -> Batch:
         clip, shape, start, size = name

@@ -115,7 +115,7 @@ def batches(
     with ThreadPoolExecutor(threads := torch.get_num_threads()) as readers:
         read: Any = readers.map if threads > 1 else map
         started = (read(examples.load, group) for group in track(groups, label))
-        # The next batch is read while this one is learned from.
+        # With more than one thread, the next batch is read while this one is learned from.
         for loaded, _ in pairwise(chain(started, [iter(())])):
             yield moved(collate(list(loaded)), device)
 
