@@ -1,10 +1,9 @@
-"""An epoch of each network: our loop beside a plain fp32 one over the same model and examples.
+"""An epoch of each network: ours beside a plain fp32 loop over the same weights in torch's standard layers.
 
 python tests/benchmarks/epochs.py [--clips 32 320] [--device cuda]
 """
 
 import argparse
-import resource
 import sys
 import tempfile
 import time
@@ -96,12 +95,11 @@ def main():
         for count in options.clips:
             for name, (make, examples, schedule, load) in networks(stored.lesson(Path(folder), count)).items():
                 ours, plain = make().to(options.device), training.Examples(examples.draw, load)
-                epochs = [(plain_epoch, plainly(ours), plain), (our_epoch, ours, examples)]
+                epochs = [(plain_epoch, plainly(ours).to(options.device), plain), (our_epoch, ours, examples)]
                 epochs.append((only_reading, ours, examples))
                 times = median_seconds(epochs, schedule, options.device, max(1, 160 // count)) * 1000 / count
-                line = "plain {:.2f}, ours {:.2f}, of it reading {:.2f}".format(*times)
-                peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1000
-                print(f"{count} clips, {name}: {line}; {times[0] / times[1]:.1f}x; peak {peak:.0f} MB", flush=True)
+                line = "plain {:.2f}, ours {:.2f}, reading alone {:.2f}".format(*times)
+                print(f"{count} clips, {name}: {line}; {times[0] / times[1]:.1f}x", flush=True)
 
 
 if __name__ == "__main__":

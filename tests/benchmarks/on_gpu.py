@@ -16,10 +16,11 @@ import torchvision
 import transformers
 
 from impressions.config import NoSettings, load_settings
-from impressions.features import bert, image, r2plus1d, speech, untrained, vggish
+from impressions.features import bert, image, r2plus1d, speech, speech_to_text, untrained, vggish
 from impressions.features.inputs import Inputs, Precision
-from impressions.models import cross_attention, segments
-from impressions.models.folder import Card
+from impressions.models import cross_attention, segments, spectral
+from impressions.models.folder import SEGMENTS, Card, StageCard
+from impressions.weights import Weights
 
 SETTINGS = load_settings(
     {
@@ -27,6 +28,14 @@ SETTINGS = load_settings(
         "cross_attention": {"training": {"epochs": 8}},
     }
 )
+SOUND = np.random.default_rng(0).normal(0, 0.1, 244_800).astype(np.float32)
+
+
+def checked_cosine(*pair):
+    one, other = (values.astype(float).ravel() for values in pair)
+    cosine = one @ other / np.linalg.norm(one) / np.linalg.norm(other)
+    assert cosine >= 0.999, cosine
+    return cosine
 
 
 def milliseconds(work):
@@ -50,6 +59,7 @@ def write_weights(folder):
         "encoder_attention_heads": 8,
         "decoder_attention_heads": 8,
         "encoder_ffn_dim": 2048,
+        "decoder_ffn_dim": 2048,
     }
     parts = {
         "bert": (
@@ -69,26 +79,23 @@ def write_weights(folder):
 
 def stages(folder):
     given = {"face": stored.face(), "transcript": {"text": np.array(" ".join(string.ascii_lowercase * 2))}}
-    sound = np.random.default_rng(0).normal(0, 0.1, 244_800).astype(np.float32)
     runs = {
         "r2plus1d_18": lambda inputs: r2plus1d.extract(inputs, SETTINGS.r2plus1d)["face"],
         "vggish": lambda i: vggish.embed(
-            sound, sound != 0, vggish.load(i.weights, i.device, i.precision.best(["bf16"]))
+            SOUND, SOUND != 0, vggish.load(i.weights, i.device, i.precision.best(["bf16"]))
         )["embedding"],
         "bert": lambda inputs: bert.extract(inputs, NoSettings())["embedding"],
         "image": lambda inputs: image.extract(inputs, SETTINGS.image)["faces"],
-        "speech": lambda inputs: speech.embed(sound, inputs, SETTINGS.speech),
+        "speech": lambda inputs: speech.embed(SOUND, inputs, SETTINGS.speech),
     }
     for name, run in runs.items():
-        on_cpu = run(Inputs({}, given, None, folder / name, "cpu")).astype(float).ravel()
+        on_cpu = run(Inputs({}, given, None, folder / name, "cpu"))
         for allowed in ([], ["bf16"]):
             inputs = Inputs({}, given, None, folder / name, "cuda", Precision(allowed=allowed))
-            on_gpu = run(inputs).astype(float).ravel()
-            cosine = on_cpu @ on_gpu / np.linalg.norm(on_cpu) / np.linalg.norm(on_gpu)
+            cosine = checked_cosine(on_cpu, run(inputs))
             print(
                 f"{name} {allowed or 'fp32'}: cosine {cosine:.5f}, {milliseconds(partial(run, inputs)):.1f} ms a clip"
             )
-            assert cosine >= 0.999
     video = torchvision.models.video.r2plus1d_18().cuda().eval()
 
     @torch.no_grad()
@@ -102,46 +109,81 @@ def stages(folder):
     print(f"torchvision's r2plus1d, fp32, a chunk at a time: {milliseconds(stock):.1f} ms")
 
 
-def trainings(folder):
-    for device in ("cpu", "cuda"):
-        lesson, model = stored.lesson(folder, 80, device), folder / device
-        targets = {str(k): (0, 1) for k in range(5)}
-        card = Card(
-            name="",
-            family="",
-            settings=SETTINGS.cross_attention.model_dump(),
-            targets=targets,
-            notes=[],
-            whisper=None,
-            code_digest="",
-        )
-        segments.train(lesson, SETTINGS.spectral.segments, model, model / "weights.json")
-        cross_attention.train(lesson, card, model)
-        card.history |= segments.Description.model_validate_json((model / segments.DESCRIPTION).read_bytes()).history
+@torch.no_grad()
+def whisper(weights):
+    """Untrained, it says nothing that could be compared, so its scores for the next word are."""
+    mel, tokens = torch.randn(1, 80, 3000), torch.arange(50)[None]
+    on_cpu = speech_to_text.load(weights, torch.device("cpu"))(mel, tokens)
+    on_gpu = speech_to_text.load(weights, torch.device("cuda"))(mel.cuda().half(), tokens.cuda()).cpu()
+    print(f"whisper fp16: cosine {checked_cosine(on_cpu.numpy(), on_gpu.numpy()):.5f}")
+    speech_to_text.transcribe(SOUND, weights, "cuda", None)
+
+
+def card_for(settings, **more):
+    targets = {str(k): (0, 1) for k in range(5)}
+    return Card(
+        name="",
+        family="",
+        settings=settings.model_dump(),
+        targets=targets,
+        notes=[],
+        whisper=None,
+        code_digest="",
+        **more,
+    )
+
+
+def agree(name, predict):
+    difference = np.abs(predict("cpu") - predict("cuda")).max()
+    print(f"{name}: one model on both devices differs by at most {difference:.5f}")
+    assert difference < 0.005
+
+
+def trainings(folder, device):
+    lesson, model = stored.lesson(folder / "stored", 80, device), folder / device
+    segments.train(lesson, SETTINGS.spectral.segments, model / SEGMENTS, model / "weights.json")
+    face = {"face": stored.face(0.5)}
+    agree(
+        "segments",
+        lambda on: segments.extract(Inputs({}, face, None, model / SEGMENTS, on), NoSettings())["prediction"],
+    )
+    for family, settings in ((spectral, SETTINGS.spectral), (cross_attention, SETTINGS.cross_attention)):
+        family.train(lesson, card := card_for(settings), model)
         for phase, curve in card.history.items():
             errors = [epoch["validation_error"] for epoch in curve]
             print(f"{device} {phase}: validation error from {errors[0]:.3f} to {min(errors):.3f}")
             assert phase == "c3d" or min(errors) < errors[0] / 2
-    scores = [
-        cross_attention.predictor(card, model, device)(lesson.validation, lesson.folders) for device in ("cpu", "cuda")
-    ]
-    faces = {"face": stored.face(0.5)}
-    more = [
-        segments.extract(Inputs({}, faces, None, model, device), NoSettings())["prediction"]
-        for device in ("cpu", "cuda")
-    ]
-    differences = [np.abs(np.subtract(*pair)).max() for pair in (scores, more)]
-    print(
-        "One model on both devices differs by at most {:.5f} (cross_attention) and {:.5f} (segments)".format(
-            *differences
+        agree(family.__name__, partial(predictions, family, card, model, lesson))
+
+
+def predictions(family, card, model, lesson, device):
+    return family.predictor(card, model, device)(lesson.validation[:2], lesson.folders)
+
+
+def fine_tuning(folder):
+    settings = load_settings({"cross_attention": {"training": {"epochs": 2}, "fine_tuning": {"epochs": 3}}})
+    made_with = {
+        stage: StageCard(
+            settings=settings.r2plus1d.model_dump(),
+            weights=Weights(name=name, source="untrained", digest="", path=folder / name),
+            precision=None,
         )
-    )
-    assert max(differences) < 0.005
+        for stage, name in (("r2plus1d", "r2plus1d_18"), ("vggish", "vggish"), ("bert", "bert"))
+    }
+    lesson, model = stored.lesson(folder / "stored", 20, "cuda"), folder / "unfrozen"
+    cross_attention.train(lesson, card := card_for(settings.cross_attention, stages=made_with), model)
+    losses = [epoch["loss"] for epoch in card.history["fine_tuning"][1:]]
+    print(f"fine-tuning: loss from {losses[0]:.3f} to {losses[-1]:.3f}")
+    agree("fine-tuned", partial(predictions, cross_attention, card, model, lesson))
 
 
 if __name__ == "__main__":
     print(torch.cuda.get_device_name(), "torch", torch.__version__)
     with tempfile.TemporaryDirectory() as scratch:
-        write_weights(Path(scratch))
-        stages(Path(scratch))
-        trainings(Path(scratch) / "stored")
+        write_weights(folder := Path(scratch))
+        stages(folder)
+        whisper(folder / "speech")
+        trainings(folder, "cuda")
+        fine_tuning(folder)
+        print(f"{torch.cuda.max_memory_allocated() / 1e9:.1f} GB of GPU memory at most")
+        trainings(folder, "cpu")

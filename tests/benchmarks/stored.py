@@ -32,7 +32,7 @@ def lesson(folder, count, device="cpu"):
     for index in range(count):
         light = 0.3 + 0.04 * (index * 7 % 16)
         clips.append(Clip(f"c{index}", split="validation" if index % 5 == 4 else "train", labels=(light,) * 5))
-        stages = ("face", "r2plus1d", "vggish", "behaviour", "bert", "spectral")
+        stages = ("face", "r2plus1d", "vggish", "behaviour", "bert", "transcript", "spectral")
         if not clip_file(folder / "face", f"c{index}").exists():
             for stage, arrays in (_arrays(light, generator) if index < 16 else dict.fromkeys(stages)).items():
                 path = clip_file(folder / stage, f"c{index}")
@@ -62,12 +62,17 @@ def _arrays(light, generator):
     return {
         "face": face(light),
         "r2plus1d": maps | {"time": np.arange(CHUNKS) * 64 / 30, "face_share": np.ones(CHUNKS)},
-        "vggish": {"embedding": noise(CHUNKS, 2, 128), "present": np.ones((CHUNKS, 2), bool)},
+        "vggish": {
+            "embedding": noise(CHUNKS, 2, 128),
+            "present": np.ones((CHUNKS, 2), bool),
+            "log_mel": noise(CHUNKS, 2, 96, 64, dtype=np.float16),
+        },
         "behaviour": {
             "time": np.arange(TICKS) / 30,
             "confidence": noise(TICKS, 13),
             "observed": np.ones((TICKS, 13), bool),
         },
         "bert": {"embedding": noise(768), "present": np.array(True)},
+        "transcript": {"text": np.array("a b c")},
         "spectral": {"window_heatmaps": noise(1, 2, 64, 32)},
     }
