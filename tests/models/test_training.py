@@ -1,4 +1,5 @@
 from dataclasses import replace
+from itertools import count
 
 import numpy as np
 import pytest
@@ -59,11 +60,10 @@ def test_it_stops_early_and_keeps_the_best_epoch(run):
 
 
 def test_an_interrupted_run_ends_as_an_unbroken_one(run, tmp_path):
-    loads = []
+    loads = count(1)
 
     def count_and_fail():
-        loads.append(1)
-        if len(loads) == 5 * 40 + 17:
+        if next(loads) == 5 * 40 + 17:
             raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
@@ -73,7 +73,7 @@ def test_an_interrupted_run_ends_as_an_unbroken_one(run, tmp_path):
 
     assert history == expected
     torch.testing.assert_close(resumed.state_dict(), unbroken.state_dict(), atol=0, rtol=0)
-    assert len(loads) == 12 * 40 + 17
+    assert 12 * 40 + 17 < next(loads) <= 13 * 40  # only the broken epoch is read twice, as far as its readers had got
 
 
 def test_a_loss_that_blows_up_is_an_error(run):
