@@ -19,6 +19,7 @@ from impressions.config import load_settings
 from impressions.models import cross_attention, segments, spectral, training
 from impressions.models.attention import CrossAttention, Sizes
 from impressions.models.demographics import Encoding
+from impressions.models.gradients import Gradients
 from impressions.models.network import collate, moved
 from impressions.models.regressor import Regressor
 from impressions.models.segment_network import SegmentNetwork
@@ -65,7 +66,8 @@ def our_batches(examples, schedule, device):
 
 
 def our_epoch(network, examples, schedule, device):
-    training.train_epoch(network, training.make_optimiser(network, schedule), our_batches(examples, schedule, device))
+    optimiser = training.make_optimiser(network, schedule)
+    training.train_epoch(Gradients(network), optimiser, our_batches(examples, schedule, device))
 
 
 def only_reading(network, examples, schedule, device):

@@ -3,10 +3,12 @@
 python tests/benchmarks/on_gpu.py
 """
 
+import copy
 import string
 import tempfile
 import time
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -19,7 +21,12 @@ from impressions.config import NoSettings, load_settings
 from impressions.features import bert, image, r2plus1d, speech, speech_to_text, untrained, vggish
 from impressions.features.inputs import Inputs, Precision
 from impressions.models import cross_attention, segments, spectral
+from impressions.models.c3d import MARGIN
 from impressions.models.folder import SEGMENTS, Card, StageCard
+from impressions.models.gradients import Gradients, backward
+from impressions.models.network import moved
+from impressions.models.regressor import Regressor
+from impressions.models.segment_network import HEADS, SegmentNetwork
 from impressions.weights import Weights
 
 SETTINGS = load_settings(
@@ -119,6 +126,44 @@ def whisper(weights):
     speech_to_text.transcribe(SOUND, weights, "cuda", None)
 
 
+def replayable_networks():
+    """Each kind, without dropout, with the maker of its batches."""
+    short, long = (
+        s.model_copy(update={"dropout": 0}) for s in (SETTINGS.spectral.segments, SETTINGS.spectral.regressor)
+    )
+
+    def frames(count):
+        return {"frames": torch.randint(256, (count, short.frames + 2 * MARGIN, 112, 112, 3), dtype=torch.uint8)}
+
+    def heatmaps(count):
+        return {"heatmap": torch.rand(count, 2, 64, 32)}
+
+    for kind, separate in product(HEADS, (False, True)):
+        yield SegmentNetwork(short.model_copy(update={"network": kind, "domain_specific": separate}), 5), frames
+    for joint, separate in product((False, True), repeat=2):
+        yield Regressor(long.model_copy(update={"multi_task": joint, "domain_specific": separate}), 64, 5), heatmaps
+
+
+def replays():
+    """Against a plain run, with the weights changing and two sizes of batch taking turns."""
+    cosines = []
+    for network, make in replayable_networks():
+        twin, gradients = copy.deepcopy(network.cuda()), Gradients(network)
+        optimiser = torch.optim.AdamW(network.parameters(), 0.003, fused=True)
+        for count in (8, 8, 3, 8, 3, 3, 8):
+            batch = moved(make(count) | {"labels": torch.rand(count, 5)}, torch.device("cuda"))
+            twin.load_state_dict(network.state_dict())
+            torch.testing.assert_close(gradients(batch), backward(twin, batch), rtol=1e-3, atol=0)
+            torch.testing.assert_close(network.state_dict(), twin.state_dict())  # the batch norms' statistics
+            both = (torch.cat([p.grad.flatten() for p in n.parameters()]).cpu().numpy() for n in (network, twin))
+            cosines.append(checked_cosine(*both))
+            optimiser.step()
+        assert all(gradients.recordings.values())
+    gradients = Gradients(Regressor(SETTINGS.spectral.regressor, 64, 5).cuda())
+    assert len({float(gradients(batch)) for _ in range(4)}) == 4, "each replay draws its own dropout"
+    print(f"replayed gradients: least cosine {min(cosines):.5f}")
+
+
 def card_for(settings, **more):
     targets = {str(k): (0, 1) for k in range(5)}
     return Card(
@@ -183,6 +228,7 @@ if __name__ == "__main__":
         write_weights(folder := Path(scratch))
         stages(folder)
         whisper(folder / "speech")
+        replays()
         trainings(folder, "cuda")
         fine_tuning(folder)
         print(f"{torch.cuda.max_memory_allocated() / 1e9:.1f} GB of GPU memory at most")

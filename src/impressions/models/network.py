@@ -19,6 +19,8 @@ N = TypeVar("N", bound=nn.Module)
 class Network(nn.Module):
     """`forward` takes a batch and gives scores [example, target]. The batch's `labels` are for `loss` alone."""
 
+    replayable = False  # whether `loss` runs the same kernels for any batch of one shape
+
     def __init__(self, targets: int) -> None:
         super().__init__()
         self.label_scale = Scale(targets)

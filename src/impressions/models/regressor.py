@@ -38,6 +38,8 @@ class Residual(nn.Module):
 
 
 class Regressor(Network):
+    replayable = True
+
     def __init__(self, settings: RegressorSettings, channels: int, targets: int) -> None:
         super().__init__(targets)
         self.settings, self.targets = settings, targets

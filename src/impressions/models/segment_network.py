@@ -17,6 +17,8 @@ HEADS: dict[str, Any] = {"c3d": AverageHead, "tpn": PyramidHead, "c3d_transforme
 
 
 class SegmentNetwork(Network):
+    replayable = True
+
     def __init__(self, settings: SegmentSettings, targets: int, plain: bool = False) -> None:
         """`plain` is C3D with one loss, as it is pre-trained."""
         super().__init__(targets)

@@ -19,6 +19,7 @@ from impressions import hardware
 from impressions.config import Schedule
 from impressions.errors import UserError
 from impressions.files import atomic, remove_scratch
+from impressions.models.gradients import Gradients
 from impressions.models.lesson import Lesson
 from impressions.models.network import Batch, Network, collate, moved
 from impressions.progress import SECONDS_BETWEEN_LINES, clock, say, track
@@ -52,7 +53,7 @@ def fit(network: Network, train: Examples, validation: Examples, schedule: Sched
     """Leave the network at its best epoch on validation, and return the learning curve."""
     label, path = f"{run.name} {phase}", run.checkpoints / f"{phase}.pt"
     network.to(run.device)
-    optimiser = make_optimiser(network, schedule)
+    gradients, optimiser = Gradients(network), make_optimiser(network, schedule)
     state = _resume(path, run.key)
     if state is None:
         # The start counts as an epoch, so a phase that only makes things worse changes nothing.
@@ -70,7 +71,7 @@ def fit(network: Network, train: Examples, validation: Examples, schedule: Sched
         # Seeded by epoch, so that a resumed run goes the same way as an unbroken one.
         generator = np.random.default_rng([run.seed, epoch])
         torch.manual_seed(int(generator.integers(2**62)))
-        loss = train_epoch(network, optimiser, batches(train, schedule.batch, generator, run.device, label))
+        loss = train_epoch(gradients, optimiser, batches(train, schedule.batch, generator, run.device, label))
         error = mean_error(network, validation, schedule.batch, run.device)
         if not math.isfinite(loss + error):
             raise UserError(f"{label}: the loss is not finite in epoch {epoch}. Lower its learning rate.")
@@ -117,19 +118,15 @@ def batches(
         started = (read(examples.load, group) for group in track(groups, label))
         # With more than one thread, the next batch is read while this one is learned from.
         for loaded, _ in pairwise(chain(started, [iter(())])):
-            yield moved(collate(list(loaded)), device)
+            yield collate([moved(example, device) for example in loaded])
 
 
-def train_epoch(network: Network, optimiser: torch.optim.Optimizer, epoch: Iterator[Batch]) -> float:
-    network.train()
+def train_epoch(gradients: Gradients, optimiser: torch.optim.Optimizer, epoch: Iterator[Batch]) -> float:
+    gradients.network.train()
     losses = []
     for batch in epoch:
-        with hardware.autocast(batch["labels"].device):
-            loss = network.loss(batch)
-        optimiser.zero_grad()
-        loss.backward()
+        losses.append(gradients(batch))
         optimiser.step()
-        losses.append(loss.detach())
     return float(torch.stack(losses).mean())
 
 
