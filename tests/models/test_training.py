@@ -59,7 +59,9 @@ def test_it_stops_early_and_keeps_the_best_epoch(run):
     assert mean_error(network, contrary, 8, CPU) == min(errors)
 
 
-def test_an_interrupted_run_ends_as_an_unbroken_one(run, tmp_path):
+@pytest.mark.parametrize(("threads", "read_ahead"), [(1, 0), (3, 2 * SCHEDULE.batch - 1)])
+def test_an_interrupted_run_ends_as_an_unbroken_one(run, tmp_path, monkeypatch, threads, read_ahead):
+    monkeypatch.setattr(torch, "get_num_threads", lambda: threads)
     loads = count(1)
 
     def count_and_fail():
@@ -73,7 +75,7 @@ def test_an_interrupted_run_ends_as_an_unbroken_one(run, tmp_path):
 
     assert history == expected
     torch.testing.assert_close(resumed.state_dict(), unbroken.state_dict(), atol=0, rtol=0)
-    assert 12 * 40 + 17 < next(loads) <= 13 * 40  # only the broken epoch is read twice, as far as its readers had got
+    assert 12 * 40 + 17 <= next(loads) - 1 <= 12 * 40 + 17 + read_ahead
 
 
 def test_a_loss_that_blows_up_is_an_error(run):
