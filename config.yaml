@@ -89,29 +89,36 @@ speech:
 spectral:
   segments:
     network: c3d_transformer  # or c3d, or tpn
+    pretrained: true  # start from our C3D, which reads the face's geometry. It is for non-commercial research.
+    augment: true  # mirror and shift the faces
     domain_specific: true
+    each_scale: true  # separate each transformer's output, not their joint one
     frames: 30
-    hop: 6
+    hop: 6  # at most 6, unless video_level is `average`
     window: 72  # the most segments that one heatmap takes
-    channels: [16, 32, 64]
+    channels: [16, 32, 64]  # any others start at random
     rates: [1, 2, 5]
     width: 96
     heads: 6
     layers: 2
     dropout: 0.1
-    loss_weights: {prediction: 1, orthogonality: 0.0001, reconstruction: 0.05}
+    loss_weights: {prediction: 1, orthogonality: 0.1, reconstruction: 0.5}
     samples_per_clip: 2  # in an epoch
-    pretraining: {optimiser: adamw, rate: 0.002, weight_decay: 0.01, batch: 8, epochs: 8, patience: 3, halve_after: 2}
-    training: {optimiser: adamw, rate: 0.0005, weight_decay: 0.01, batch: 8, epochs: 20, patience: 6, halve_after: 3}
+    pretraining: {optimiser: adamw, rate: 0.002, weight_decay: 0.01, batch: 8, averaging: 0.97, balanced: true,
+                  least_steps: 30, epochs: 0, patience: 3, halve_after: 2}
+    training: {optimiser: adamw, rate: 0.0005, weight_decay: 0.01, batch: 8, averaging: 0.97, balanced: true,
+               least_steps: 30, epochs: 20, patience: 6, halve_after: 3}
   video_level: features  # the spectrum of the segments' `features` or `predictions`, or their `average`
   regressor:
     width: 32
     dropout: 0.2
     weigh_phase: true
+    residual: true  # learn what to add to the mean of the segments' predictions
     multi_task: true
     domain_specific: false
-    loss_weights: {prediction: 1, orthogonality: 0.000001, reconstruction: 0.05}
-    training: {optimiser: adamw, rate: 0.001, weight_decay: 0.01, batch: 16, epochs: 200, patience: 30, halve_after: 10}
+    loss_weights: {prediction: 1, orthogonality: 0.1, reconstruction: 0.5}
+    training: {optimiser: adamw, rate: 0.001, weight_decay: 0.01, batch: 16, averaging: 0.97, balanced: true,
+               least_steps: 10, epochs: 200, patience: 30, halve_after: 10}
 
 cross_attention:
   width: 128
@@ -119,12 +126,15 @@ cross_attention:
   layers: 3
   dropout: 0.2
   window: 7  # the most chunks that the LSTMs take
+  geometry: true  # the query also gets the face's shape, and how it moves
   behaviour: true
   transcript: true
   demographics: false
   lstm: true
-  training: {optimiser: adamw, rate: 0.0003, weight_decay: 0.01, batch: 8, epochs: 60, patience: 10, halve_after: 4}
-  fine_tuning: {optimiser: adam, rate: 0.00001, weight_decay: 0, batch: 8, epochs: 0, patience: 20, halve_after: 5}
+  training: {optimiser: adamw, rate: 0.0003, weight_decay: 0.01, batch: 8, averaging: 0.97, balanced: true,
+             least_steps: 30, epochs: 60, patience: 10, halve_after: 4}
+  fine_tuning: {optimiser: adam, rate: 0.00001, weight_decay: 0, batch: 8, averaging: 0, balanced: true,
+                least_steps: 0, epochs: 0, patience: 20, halve_after: 5}
 
 fusion:
   views: [face, scene, voice, text, behaviour]
@@ -137,7 +147,7 @@ variants:
   voice: {like: fusion, views: [voice]}
   text: {like: fusion, views: [text]}
 
-  spectral_no_ds: {like: spectral, segments: {domain_specific: false}}
+  spectral_no_ds: {like: spectral, segments: {domain_specific: false}, regressor: {domain_specific: false}}
   spectral_of_predictions: {like: spectral, video_level: predictions}
   spectral_of_predictions_no_ds: {like: spectral_no_ds, video_level: predictions}
   spectral_single_trait: {like: spectral, regressor: {multi_task: false}}
@@ -191,13 +201,22 @@ presets:
     r2plus1d: {context_side: 28}
     spectral:
       segments:
-        pretraining: {optimiser: adam, rate: 0.005, weight_decay: 0, batch: 3, halve_after: 1000}
-        training: {optimiser: adam, rate: 0.001, weight_decay: 0, batch: 3, halve_after: 1000}
+        pretrained: false
+        augment: false
+        pretraining: {optimiser: adam, rate: 0.005, weight_decay: 0, batch: 3, averaging: 0, balanced: false,
+                      epochs: 8, halve_after: 1000}
+        training: {optimiser: adam, rate: 0.001, weight_decay: 0, batch: 3, averaging: 0, balanced: false,
+                   halve_after: 1000}
       regressor:
         dropout: 0.5
         weigh_phase: false
-        training: {optimiser: sgd, rate: 0.0005, weight_decay: 0, batch: 64, epochs: 2000, halve_after: 2000}
+        residual: false
+        domain_specific: true
+        training: {optimiser: sgd, rate: 0.0005, weight_decay: 0, batch: 64, averaging: 0, balanced: false,
+                   epochs: 2000, halve_after: 2000}
     cross_attention:
+      geometry: false
       demographics: true
-      training: {optimiser: adam, rate: 0.00001, weight_decay: 0, batch: 8, epochs: 200, patience: 20, halve_after: 5}
-      fine_tuning: {epochs: 20}
+      training: {optimiser: adam, rate: 0.00001, weight_decay: 0, batch: 8, averaging: 0, balanced: false,
+                 epochs: 200, patience: 20, halve_after: 5}
+      fine_tuning: {epochs: 20, balanced: false}

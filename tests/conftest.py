@@ -1,5 +1,7 @@
 import os
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -23,6 +25,15 @@ def real_data():
     if not (folder := os.environ.get("IMPRESSIONS_TEST_DATA")):
         pytest.skip("IMPRESSIONS_TEST_DATA does not name a folder of real clips")
     return Path(folder).absolute()
+
+
+@pytest.fixture(scope="session")
+def stand_ins(tmp_path_factory):
+    """A folder of checkpoints in the published layouts, with a trained network's statistics."""
+    if not (script := os.environ.get("IMPRESSIONS_STAND_IN_WEIGHTS")):
+        pytest.skip("IMPRESSIONS_STAND_IN_WEIGHTS does not name a script that writes trained checkpoints")
+    subprocess.run([sys.executable, script, folder := tmp_path_factory.mktemp("stand-ins")], check=True)
+    return folder
 
 
 @pytest.fixture(scope="session")

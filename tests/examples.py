@@ -3,6 +3,18 @@
 import torch
 
 
+def as_if_trained(network):
+    """Some layers start at zero, and would hide all that comes before them."""
+    for parameter in network.parameters():
+        if not parameter.any():
+            parameter.data.normal_(0, 0.1)
+    return network.eval()
+
+
+def heatmap_example(count):
+    return {"heatmap": torch.rand(count, 2, 64, 32), "average": torch.rand(count, 5), "labels": torch.rand(count, 5)}
+
+
 def attention_example(chunks):
     present = torch.ones(chunks, dtype=torch.bool)
     return {
@@ -10,6 +22,8 @@ def attention_example(chunks):
         "face_present": present,
         "context": torch.rand(chunks, 16, 7, 7, 128),
         "context_present": present,
+        "geometry": torch.rand(chunks, 104),
+        "geometry_present": present,
         "behaviour": torch.rand(chunks, 16, 26),
         "audio": torch.rand(chunks, 2, 128),
         "audio_present": torch.ones(chunks, 2, dtype=torch.bool),

@@ -6,7 +6,11 @@ import re
 import shutil
 import subprocess
 import sys
+import threading
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
+from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
 
 import yaml
@@ -17,7 +21,7 @@ from impressions.dataset.clips import BIG_FIVE
 
 ROOT = Path(__file__).parents[1]
 SNAKEMAKE = Path(sys.executable).with_name("snakemake")
-BRIEF = {"epochs": 2}
+BRIEF = {"epochs": 2, "least_steps": 2}
 SMALL = {
     "weights": "untrained",
     "models": ["spectral", "cross_attention", "fusion", "ensemble"],
@@ -26,6 +30,21 @@ SMALL = {
     "spectral": {"segments": {"pretraining": BRIEF, "training": BRIEF}, "regressor": {"training": BRIEF}},
     "cross_attention": {"training": BRIEF},
 }
+
+
+def sources_in(folder):
+    return {name: f"{folder}/{name}.pth" for name in ("r2plus1d_18", "vggish")}
+
+
+@contextmanager
+def served(folder):
+    """The address of a folder on loopback."""
+    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)) as server:
+        threading.Thread(target=server.serve_forever, kwargs={"poll_interval": 0.05}).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
 
 
 def read_rows(path):

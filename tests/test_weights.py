@@ -1,10 +1,7 @@
 import hashlib
-import threading
-from functools import partial
-from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
-from running import Work
+from running import Work, served
 
 from impressions.errors import UserError
 from impressions.features import r2plus1d
@@ -14,10 +11,8 @@ from impressions.weights import Weights, fetch
 @pytest.fixture
 def server(tmp_path):
     (folder := tmp_path / "served").mkdir()
-    with HTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=folder)) as running:
-        threading.Thread(target=running.serve_forever, kwargs={"poll_interval": 0.05}).start()
-        yield folder, f"http://127.0.0.1:{running.server_port}"
-        running.shutdown()
+    with served(folder) as address:
+        yield folder, address
 
 
 def test_a_download_is_checked_kept_and_loaded(server, fetched, tmp_path):

@@ -13,6 +13,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from impressions.errors import UserError, unknown
 
 BASELINES = ("mean", "same_source")
+LONGEST_HOP = 6  # in frames: the spectrum goes to 2.15 Hz, and 5 segments a second hold up to 2.5
 VIEW_STAGES = {"face": "image", "scene": "image", "voice": "speech", "text": "bert", "behaviour": "behaviour"}
 
 
@@ -125,9 +126,12 @@ class Schedule(Section):
     rate: Positive
     weight_decay: Annotated[float, Field(ge=0)]
     batch: Count
+    least_steps: Index
     epochs: Index
     patience: Count
     halve_after: Count
+    averaging: Annotated[float, Field(ge=0, lt=1)]
+    balanced: bool
 
 
 class LossWeights(Section):
@@ -151,7 +155,10 @@ class Attention(Section):
 
 class SegmentSettings(Attention):
     network: Literal["c3d_transformer", "c3d", "tpn"]
+    pretrained: bool
+    augment: bool
     domain_specific: bool
+    each_scale: bool
     frames: Count
     hop: Count
     window: Count
@@ -167,6 +174,7 @@ class RegressorSettings(Section):
     width: Count
     dropout: Share
     weigh_phase: bool
+    residual: bool
     multi_task: bool
     domain_specific: bool
     loss_weights: LossWeights
@@ -181,6 +189,7 @@ class SpectralSettings(Section):
 
 class CrossAttentionSettings(Attention):
     window: Count
+    geometry: bool
     behaviour: bool
     transcript: bool
     demographics: bool
@@ -242,11 +251,22 @@ class Settings(Section):
             own = merged(base.model_dump(), {key: value for key, value in changes.items() if key != "like"})
             with _explained("variants", name):
                 known[name] = (family, base.model_validate(own))
+        for name, (_, settings) in known.items():
+            _refuse_aliasing(name, settings)
         return known
 
     @property
     def untrained(self) -> bool:
         return self.weights == "untrained" if self.weights else self.data == "demo"
+
+
+def _refuse_aliasing(model: str, settings: Section) -> None:
+    spectral = isinstance(settings, SpectralSettings) and settings.video_level != "average" and settings.segments
+    if spectral and spectral.hop > LONGEST_HOP:
+        raise UserError(
+            f"Settings of {model}: segments.hop is {spectral.hop}, which would alias the spectrum. "
+            f"Its frequencies need a hop of {LONGEST_HOP} or less. A variant with video_level: average takes any."
+        )
 
 
 def workflow_folder() -> Path:

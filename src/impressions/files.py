@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import shutil
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -40,6 +41,11 @@ def _tag(path: Path) -> str:
 def write_text(path: Path, text: str) -> None:
     with atomic(path) as scratch:
         scratch.write_text(text, encoding="utf-8")
+
+
+def copy(source: Path, path: Path) -> None:
+    with atomic(path) as scratch:
+        shutil.copyfile(source, scratch)
 
 
 def digest(*values: object) -> str:

@@ -1,10 +1,14 @@
 """The device and number format that torch should use here."""
 
+import platform
+from typing import TypeVar
+
 import torch
 
 from impressions.errors import UserError
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
+N = TypeVar("N", bound=torch.nn.Module)
 
 
 def choose_device(setting: str) -> torch.device:
@@ -29,9 +33,14 @@ def formats(device: str) -> list[str]:
     return ["bf16"] if fast_dtype(choose_device(device)) == torch.bfloat16 else []
 
 
-def has_int8(device: str) -> bool:
-    """Without VNNI, 8-bit products overflow and are no faster."""
-    return choose_device(device).type == "cpu" and torch.cpu._is_vnni_supported()
+def has_int8(device: torch.device) -> bool:
+    return device.type == "cpu" and platform.machine() == "x86_64"
+
+
+def in_format(network: N, format_: str, device: str) -> N:
+    """Hardware without bf16 computes in fp32 on the same rounded weights: they are what shifts the results."""
+    place = choose_device(device)
+    return network.to(DTYPES[format_]).to(place, fast_dtype(place) if format_ == "bf16" else torch.float32)
 
 
 def autocast(device: torch.device) -> torch.autocast:

@@ -16,7 +16,7 @@ from impressions.errors import UserError
 from impressions.evaluation import quality
 from impressions.features import runner as features
 from impressions.features.stages import STAGES, TRAINED
-from impressions.files import write_text
+from impressions.files import copy, write_text
 from impressions.media.video import Video
 from impressions.models import runner as models
 from impressions.models.folder import ACTION_UNITS, CARD, SEGMENTS, Card, StageCard
@@ -151,6 +151,8 @@ class _Extraction:
         recipe = features.Recipe(stage=name, settings=stage.settings, code_digest="", weights=record)
         if stage.precision:
             write_text(recipe.precision_file(self.folders[name]), stage.precision.model_dump_json())
+            for file in stage.precision.files():
+                copy(file, self.folders[name] / file.name)
         return recipe
 
     def _same_weights(self, trained_with: Weights) -> Path:

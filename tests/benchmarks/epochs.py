@@ -14,12 +14,12 @@ import stored
 import torch
 from torch.utils.data import DataLoader
 
-from impressions import process, store
+from impressions import process
 from impressions.config import load_settings
 from impressions.models import cross_attention, segments, spectral, training
 from impressions.models.attention import CrossAttention, Sizes
 from impressions.models.demographics import Encoding
-from impressions.models.gradients import Gradients
+from impressions.models.learner import Learner
 from impressions.models.network import collate, moved
 from impressions.models.regressor import Regressor
 from impressions.models.segment_network import SegmentNetwork
@@ -29,25 +29,17 @@ from plain_networks import plainly
 
 
 def networks(lesson):
-    """Each one's maker, examples and schedule, and how the plain loop reads an example."""
+    """Each one's maker, examples and schedule."""
     settings = load_settings({})
     short, long, cross = settings.spectral.segments, settings.spectral.regressor, settings.cross_attention
     windows = cross_attention.Reader(cross, lesson.folders, Encoding()).examples(lesson.clips, 7)
-    crops = segments.examples(lesson.clips, lesson.folders["face"], short)[0]
+    crops = segments.examples(lesson.clips, lesson.folders["face"], short, short.augment)[0]
 
-    def heatmap(name):
-        (values,) = store.read(lesson.folders["spectral"], name[0].id, "window_heatmaps").values()
-        return {"heatmap": torch.from_numpy(values), "labels": torch.tensor([name[0].labels])}
-
+    heatmaps = spectral.examples(lesson.clips, lesson.folders, settings.spectral)
     return {
-        "segments": (lambda: SegmentNetwork(short, 5), crops, short.training, crops.load),
-        "regressor": (
-            lambda: Regressor(long, 64, 5),
-            spectral.examples(lesson.clips, lesson.folders, settings.spectral),
-            long.training,
-            heatmap,
-        ),
-        "cross_attention": (lambda: CrossAttention(cross, Sizes(5, 7, 768)), windows, cross.training, windows.load),
+        "segments": (lambda: SegmentNetwork(short, 5), crops, short.training),
+        "regressor": (lambda: Regressor(long, 64, 5), heatmaps, long.training),
+        "cross_attention": (lambda: CrossAttention(cross, Sizes(5, 7, 768)), windows, cross.training),
     }
 
 
@@ -66,8 +58,7 @@ def our_batches(examples, schedule, device):
 
 
 def our_epoch(network, examples, schedule, device):
-    optimiser = training.make_optimiser(network, schedule)
-    training.train_epoch(Gradients(network), optimiser, our_batches(examples, schedule, device))
+    Learner(network, schedule).learn(our_batches(examples, schedule, device))
 
 
 def only_reading(network, examples, schedule, device):
@@ -95,9 +86,9 @@ def main():
     print(f"{torch.get_num_threads()} threads; ms a clip")
     with tempfile.TemporaryDirectory() as folder:
         for count in options.clips:
-            for name, (make, examples, schedule, load) in networks(stored.lesson(Path(folder), count)).items():
-                ours, plain = make().to(options.device), training.Examples(examples.draw, load)
-                epochs = [(plain_epoch, plainly(ours).to(options.device), plain), (our_epoch, ours, examples)]
+            for name, (make, examples, schedule) in networks(stored.lesson(Path(folder), count)).items():
+                ours = make().to(options.device)
+                epochs = [(plain_epoch, plainly(ours).to(options.device), examples), (our_epoch, ours, examples)]
                 epochs.append((only_reading, ours, examples))
                 times = median_seconds(epochs, schedule, options.device, max(1, 160 // count)) * 1000 / count
                 line = "plain {:.2f}, ours {:.2f}, reading alone {:.2f}".format(*times)

@@ -88,21 +88,23 @@ def stages(folder):
     given = {"face": stored.face(), "transcript": {"text": np.array(" ".join(string.ascii_lowercase * 2))}}
     runs = {
         "r2plus1d_18": lambda inputs: r2plus1d.extract(inputs, SETTINGS.r2plus1d)["face"],
-        "vggish": lambda i: vggish.embed(
-            SOUND, SOUND != 0, vggish.load(i.weights, i.device, i.precision.best(["bf16"]))
-        )["embedding"],
+        "vggish": lambda i: vggish.embed(SOUND, SOUND != 0, vggish.load(i.weights, i.device, i.precision.format))[
+            "embedding"
+        ],
         "bert": lambda inputs: bert.extract(inputs, NoSettings())["embedding"],
         "image": lambda inputs: image.extract(inputs, SETTINGS.image)["faces"],
         "speech": lambda inputs: speech.embed(SOUND, inputs, SETTINGS.speech),
     }
     for name, run in runs.items():
         on_cpu = run(Inputs({}, given, None, folder / name, "cpu"))
-        for allowed in ([], ["bf16"]):
-            inputs = Inputs({}, given, None, folder / name, "cuda", Precision(allowed=allowed))
+        formats = [Precision(), Precision(format="bf16")]
+        if name == "r2plus1d_18":  # as when a run that began on a CPU goes on here
+            (folder / "int8").write_bytes(r2plus1d.calibrate(Inputs(weights=folder / name), SETTINGS.r2plus1d))
+            formats.append(Precision(format="int8", calibration="int8", folder=folder))
+        for precision in formats:
+            inputs = Inputs({}, given, None, folder / name, "cuda", precision)
             cosine = checked_cosine(on_cpu, run(inputs))
-            print(
-                f"{name} {allowed or 'fp32'}: cosine {cosine:.5f}, {milliseconds(partial(run, inputs)):.1f} ms a clip"
-            )
+            print(f"{name} {precision.format}: cosine {cosine:.5f}, {milliseconds(partial(run, inputs)):.1f} ms a clip")
     video = torchvision.models.video.r2plus1d_18().cuda().eval()
 
     @torch.no_grad()
@@ -136,7 +138,7 @@ def replayable_networks():
         return {"frames": torch.randint(256, (count, short.frames + 2 * MARGIN, 112, 112, 3), dtype=torch.uint8)}
 
     def heatmaps(count):
-        return {"heatmap": torch.rand(count, 2, 64, 32)}
+        return {"heatmap": torch.rand(count, 2, 64, 32), "average": torch.rand(count, 5)}
 
     for kind, separate in product(HEADS, (False, True)):
         yield SegmentNetwork(short.model_copy(update={"network": kind, "domain_specific": separate}), 5), frames

@@ -1,10 +1,11 @@
 """The papers' features for a folder of clips: our workflow and the stock pipeline, one after the other.
 
-python tests/benchmarks/speed.py FOLDER [--cores 2] [--copies 10] [--first 3] [--all] [--no-stock]
+python tests/benchmarks/speed.py FOLDER WEIGHTS [--cores 2] [--copies 10] [--first 3] [--all] [--no-stock]
 """
 
 import argparse
 import csv
+import json
 import subprocess
 import sys
 import tempfile
@@ -12,6 +13,9 @@ import time
 from pathlib import Path
 
 from stock_pipeline import MEDIAN_TRANSCRIPT
+
+sys.path.append(str(Path(__file__).parents[1]))
+from running import sources_in
 
 STAGES = ("face", "pose", "behaviour", "r2plus1d", "vggish", "bert")
 HERE = Path(__file__).parent
@@ -25,7 +29,7 @@ def wall_seconds(*command, **options):
     return time.perf_counter() - start, done.stdout
 
 
-def our_seconds(videos, work, cores, everything):
+def our_seconds(videos, work, cores, everything, weights):
     (work / "videos").mkdir(parents=True)
     with (work / "manifest.csv").open("w", newline="") as file:
         (writer := csv.writer(file)).writerow(["video", "transcript"])
@@ -33,7 +37,7 @@ def our_seconds(videos, work, cores, everything):
             (link := work / f"videos/{index}-{video.name}").symlink_to(video.absolute())
             writer.writerow([link, "" if everything else MEDIAN_TRANSCRIPT])
     targets = ["features"] if everything else [f"results/features/{stage}.h5" for stage in STAGES]
-    settings = ["--config", f"data={work / 'manifest.csv'}", "weights=untrained"]
+    settings = ["--config", f"data={work / 'manifest.csv'}", f"sources={json.dumps(sources_in(weights.absolute()))}"]
     return wall_seconds("-m", "snakemake", *targets, "--cores", cores, "-d", work, *settings, cwd=HERE.parents[1])[0]
 
 
@@ -53,6 +57,7 @@ def print_rules(work, clips):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
+    parser.add_argument("weights", type=Path, help="a folder with trained r2plus1d_18.pth and vggish.pth")
     parser.add_argument("--cores", type=int, default=2)
     parser.add_argument("--copies", type=int, default=1, help="list each clip this many times")
     parser.add_argument("--first", type=int, help="take only this many of the folder's clips")
@@ -63,7 +68,9 @@ def main():
     videos = sorted(path for path in options.folder.iterdir() if path.suffix in (".mp4", ".mkv", ".mov"))
     videos = videos[: options.first] * options.copies
     with tempfile.TemporaryDirectory() as scratch:
-        ours = our_seconds(videos, work := (options.keep or Path(scratch)).absolute(), options.cores, options.all)
+        ours = our_seconds(
+            videos, work := (options.keep or Path(scratch)).absolute(), options.cores, options.all, options.weights
+        )
         print_rules(work, len(videos))
     print(f"ours: {ours / len(videos):.2f} s of wall time a clip, for {len(videos)} clips", flush=True)
     if not (options.no_stock or options.all):

@@ -60,7 +60,8 @@ def _arrays(light, generator):
 
     maps = {name: noise(CHUNKS, 16, side, side, 128, dtype=np.float16) for name, side in (("face", 14), ("context", 7))}
     return {
-        "face": face(light),
+        "face": face(light)
+        | {"time": np.arange(TICKS) / 30, "geometry": noise(TICKS, 23), "head_pose": noise(TICKS, 6)},
         "r2plus1d": maps | {"time": np.arange(CHUNKS) * 64 / 30, "face_share": np.ones(CHUNKS)},
         "vggish": {
             "embedding": noise(CHUNKS, 2, 128),
@@ -74,5 +75,8 @@ def _arrays(light, generator):
         },
         "bert": {"embedding": noise(768), "present": np.array(True)},
         "transcript": {"text": np.array("a b c")},
-        "spectral": {"window_heatmaps": noise(1, 2, 64, 32)},
+        "spectral": {
+            "window_heatmaps": noise(1, 2, 64, 32),
+            "prediction_heatmaps": np.full((1, 2, 5, 32), 0.6, np.float32),
+        },
     }

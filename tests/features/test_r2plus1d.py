@@ -1,12 +1,19 @@
+import os
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 import torch
 from filming import cosine, talking_head
 from torchvision.models import video
 
+from impressions import hardware
 from impressions.errors import UserError
 from impressions.features import r2plus1d
 from impressions.features.inputs import Inputs, Precision
+from impressions.features.r2plus1d_calibration import calibrate
+from impressions.features.r2plus1d_int8 import Int8R2Plus1D
 from impressions.features.r2plus1d_network import R2Plus1D
 from impressions.media import jpeg
 
@@ -40,12 +47,14 @@ def torchvision_model(tmp_path_factory):
     return model, path
 
 
-@pytest.mark.parametrize("format_", ["bf16", "int8"])
-def test_stored_maps_match_torchvision_in_fp32(torchvision_model, settings, format_):
-    if format_ not in r2plus1d.formats("cpu"):
-        pytest.skip(f"this processor has no {format_}")
+@pytest.mark.parametrize(("format_", "least"), [("fp32", 0.99999), ("bf16", 0.999), ("int8", 0.999)])
+def test_stored_maps_match_torchvision_in_fp32(torchvision_model, settings, tmp_path, format_, least):
+    """Every format runs on every CPU."""
     model, path = torchvision_model
-    precision = Precision(allowed=[format_], calibration=r2plus1d.calibrate(Inputs(weights=path), settings.r2plus1d))
+    precision = Precision(format=format_)
+    if format_ == "int8":
+        (tmp_path / "numbers").write_bytes(r2plus1d.calibrate(Inputs(weights=path), settings.r2plus1d))
+        precision = Precision(format=format_, calibration="numbers", folder=tmp_path)
     pictures = talking_head(64 / 30)
     crops = jpeg.pack([jpeg.encode(picture[40:152, 72:184], 90) for picture in pictures])
     context = jpeg.pack([jpeg.encode(picture[::2, :224:2], 90) for picture in pictures[::2]])
@@ -57,13 +66,38 @@ def test_stored_maps_match_torchvision_in_fp32(torchvision_model, settings, form
 
     expected_face = torch.max_pool3d(reference(model, jpeg.decode(crops[::2])), (1, 2, 2))
     expected_context = torch.nn.functional.avg_pool3d(reference(model, jpeg.decode(context)), (1, 4, 4))
-    assert cosine(maps["face"], expected_face.permute(0, 2, 3, 4, 1)) >= 0.999
-    assert cosine(maps["context"], expected_context.permute(0, 2, 3, 4, 1)) >= 0.999
+    assert cosine(maps["face"], expected_face.permute(0, 2, 3, 4, 1)) >= least
+    assert cosine(maps["context"], expected_context.permute(0, 2, 3, 4, 1)) >= least
     assert maps["face_share"].tolist() == [0.25]
 
 
+ON_ANOTHER_CPU = """
+import sys, torch
+from impressions.features.r2plus1d_int8 import Int8R2Plus1D
+network, numbers, frames = torch.load(sys.argv[1], weights_only=False)
+torch.save(Int8R2Plus1D(network, numbers)(frames), sys.argv[1])
+"""
+
+
+@torch.no_grad()
+def test_int8_gives_the_same_maps_on_every_machine(torchvision_model, tmp_path, monkeypatch):
+    network = r2plus1d.read_network(torchvision_model[1], 18)
+    # Black and white noise gives the largest bytes, which 8-bit weights would overflow on without VNNI.
+    numbers, frames = calibrate(network), 255 * torch.randint(2, (1, 4, 112, 112, 3), dtype=torch.uint8)
+    here = Int8R2Plus1D(network, numbers)(frames)
+
+    torch.save((network, numbers, frames), path := tmp_path / "both ways")
+    subprocess.run(
+        [sys.executable, "-c", ON_ANOTHER_CPU, path], env=os.environ | {"ONEDNN_MAX_CPU_ISA": "AVX2"}, check=True
+    )
+    monkeypatch.setattr(hardware, "has_int8", lambda device: False)  # as on a GPU
+
+    for elsewhere in (torch.load(path), Int8R2Plus1D(network, numbers)(frames)):
+        assert (elsewhere - here).norm() < 0.1 * (network(frames) - here).norm()
+
+
 @pytest.mark.parametrize("depth", [18, 34])
-def test_the_rebuilt_network_is_exact_in_fp32(depth):
+def test_the_rebuilt_network_is_exact_in_fp32_and_close_in_int8(depth):
     torch.manual_seed(0)
     parts = video.resnet
     blocks = {18: [2, 2, 1, 1], 34: [3, 4, 1, 1]}[depth]
@@ -73,9 +107,12 @@ def test_the_rebuilt_network_is_exact_in_fp32(depth):
     with_real_looking_norms(model, 1e-3 if depth == 34 else 1e-5)
     frames = np.random.default_rng(0).integers(256, size=(8, 32, 32, 3), dtype=np.uint8)
 
-    ours = R2Plus1D(model.state_dict(), depth)(torch.from_numpy(np.stack([255 - frames, frames])))[1]
+    network = R2Plus1D(model.state_dict(), depth)
+    ours = network(torch.from_numpy(np.stack([255 - frames, frames])))[1]
 
     torch.testing.assert_close(ours, reference(model, frames)[0].permute(1, 2, 3, 0), atol=1e-4, rtol=1e-4)
+    film = torch.from_numpy(np.stack(talking_head(4 / 30)))[None, :, 40:152, 72:184]
+    assert cosine(Int8R2Plus1D(network, calibrate(network))(film), network(film).detach()) >= 0.999
 
 
 def test_weights_of_another_network_are_refused_by_name(torchvision_model):

@@ -15,7 +15,7 @@ from impressions.features.inputs import Inputs, Precision
 def read(fetched):
     path = fetched("bert")
     return lambda text: bert.extract(
-        Inputs(stored={"transcript": {"text": np.array(text)}}, weights=path, precision=Precision(allowed=["bf16"])),
+        Inputs(stored={"transcript": {"text": np.array(text)}}, weights=path, precision=Precision(format="bf16")),
         NoSettings(),
     )
 

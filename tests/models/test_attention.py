@@ -1,5 +1,6 @@
 import pytest
 import torch
+from examples import as_if_trained
 from examples import attention_example as example
 from plain_networks import plainly
 from torch import nn
@@ -18,7 +19,7 @@ def seeded():
 
 @pytest.fixture
 def network(settings):
-    return CrossAttention(settings.cross_attention, Sizes(5, 7, 768)).eval()
+    return as_if_trained(CrossAttention(settings.cross_attention, Sizes(5, 7, 768)))
 
 
 def test_the_network_equals_one_of_torchs_own_layers(network):

@@ -1,14 +1,20 @@
 import numpy as np
 import pytest
 import torch
+from examples import as_if_trained, heatmap_example
 from plain_networks import plainly
 
 from impressions.config import LossWeights
+from impressions.dataset import demo_video
+from impressions.features.alignment import aligned_face
+from impressions.features.geometry import DISTANCES
+from impressions.features.tracking import Tracker
 from impressions.models.c3d import MARGIN
 from impressions.models.network import Dropout
 from impressions.models.regressor import Regressor
 from impressions.models.segment_network import SegmentNetwork
 from impressions.models.segments import segment_starts
+from impressions.models.separation import orthogonality
 
 
 @pytest.fixture(autouse=True)
@@ -25,27 +31,49 @@ def test_a_chalearn_clip_has_72_segments(settings):
     assert len(segment_starts(np.ones(1, bool), settings.spectral.segments)[0]) == 1
 
 
+def test_orthogonality_measures_correlation_and_cannot_be_met_by_shrinking():
+    personality, other = torch.rand(2, 1, 5000, 1)
+    assert orthogonality(personality, other) < 0.001
+    assert orthogonality(personality, 3 - personality) == pytest.approx(1)
+    mixed = personality + other
+    expected = np.corrcoef(personality.flatten(), mixed.flatten())[0, 1] ** 2
+    assert orthogonality(personality, mixed) == pytest.approx(expected, rel=1e-4)
+    assert orthogonality(personality, mixed / 100) == pytest.approx(expected, rel=1e-3)
+
+
 @torch.no_grad()
-def test_the_loss_is_equations_1_to_4(settings):
+def test_the_loss_is_equations_1_to_4_on_each_transformers_output(settings):
     weights = LossWeights(prediction=2, orthogonality=3, reconstruction=5)
     network = SegmentNetwork(settings.spectral.segments.model_copy(update={"loss_weights": weights}), 5).eval()
-    batch = {"frames": frames(3, 30 + 2 * MARGIN), "labels": torch.rand(3, 5)}
-    feature = network.feature(batch["frames"])
-    personality, noise = network.separator.personality(feature), network.separator.noise(feature)
-    decoded = network.separator.decoders(torch.cat([personality, noise], -1)).numpy()
-    classified, projected, labels = (
-        network.classifiers(personality).numpy(),
-        network(batch).numpy(),
-        batch["labels"].numpy(),
-    )
+    batch = {"frames": frames(4, 30 + 2 * MARGIN), "labels": torch.rand(4, 5)}
+    terms = []
+    for feature in network.feature(batch["frames"]).split(4):
+        personality, noise = network.separator.personality(feature), network.separator.noise(feature)
+        decoded = network.separator.decoders(torch.cat([personality, noise], -1))
+        first = (network.classifiers(personality)[..., 0].T - batch["labels"]).square().sum() / 4
+        terms.append([first, orthogonality(personality, noise), (decoded - feature).square().sum() / (5 * 64 * 4)])
+    first, second, third = np.mean(terms, axis=0)
+    of_embedding = float((network(batch) - batch["labels"]).square().sum() / 4)
 
-    first = sum((classified[i, n, 0] - labels[n, i]) ** 2 for i in range(5) for n in range(3)) / 3
-    of_embedding = ((projected - labels) ** 2).sum() / 3
-    second = sum(np.linalg.norm(personality[i].numpy().T @ noise[i].numpy(), "fro") ** 2 for i in range(5))
-    third = sum(((decoded[i, n] - feature[n].numpy()) ** 2).sum() for i in range(5) for n in range(3)) / (5 * 64) / 3
-
+    assert len(terms) == 3
     assert min(first, second, third) > 0.01
-    assert float(network.loss(batch)) == pytest.approx(2 * (first + of_embedding) + 3 * second + 5 * third, rel=1e-5)
+    variance = 5  # of five labels that have not been scaled
+    expected = 2 * (first + of_embedding) + variance * (3 * second + 5 * third)
+    assert float(network.loss(batch)) == pytest.approx(expected, rel=1e-4)
+
+
+@torch.no_grad()
+def test_the_pretrained_start_sees_a_mouth_open(settings):
+    network = SegmentNetwork(settings.spectral.segments, 5).eval()
+    network.start()
+
+    def lip_gap(gaping):
+        picture = demo_video.posed(gaping=gaping)
+        face = aligned_face(picture, Tracker().update(0, picture)[0].meshes[0], 112)
+        maps = network.c3d(torch.from_numpy(face).repeat(1, 1 + 2 * MARGIN, 1, 1, 1))[-1]
+        return network.head.geometry(maps.flatten())[list(DISTANCES).index("lip_gap")]
+
+    assert lip_gap(1) - lip_gap(0) > 1  # in deviations between people
 
 
 def test_the_noise_encoders_do_not_reach_the_embedding(settings):
@@ -71,9 +99,8 @@ def test_c3d_equals_one_of_torchs_own_layers(settings):
 
 @torch.no_grad()
 def test_the_regressors_loss_is_equations_5_and_6(settings):
-    network = Regressor(settings.spectral.regressor, 64, 5).eval()
-    batch = {"heatmap": torch.rand(4, 2, 64, 32), "labels": torch.rand(4, 5)}
-    (single, multi), _ = network.all_scores(batch["heatmap"])
+    network, batch = as_if_trained(Regressor(settings.spectral.regressor, 64, 5)), heatmap_example(4)
+    (single, multi), _ = network.all_scores(batch)
     expected = sum(
         (scores[n, i] - batch["labels"][n, i]) ** 2 for scores in (single, multi) for n in range(4) for i in range(5)
     )
@@ -82,8 +109,8 @@ def test_the_regressors_loss_is_equations_5_and_6(settings):
 
 @pytest.mark.parametrize("separated", [False, True])
 def test_the_regressor_equals_one_of_torchs_own_layers(settings, separated):
-    network = Regressor(settings.spectral.regressor.model_copy(update={"domain_specific": separated}), 64, 5).eval()
-    heatmaps = torch.rand(4, 2, 64, 32)
+    network = Regressor(settings.spectral.regressor.model_copy(update={"domain_specific": separated}), 64, 5)
+    network, heatmaps = as_if_trained(network), heatmap_example(4)
     torch.testing.assert_close(network.all_scores(heatmaps)[0], plainly(network).all_scores(heatmaps)[0])
 
 
@@ -98,7 +125,7 @@ def test_dropout_drops_its_share_and_keeps_the_mean(share):
 
 
 def test_each_single_trait_branch_has_its_own_weights(settings):
-    network = Regressor(settings.spectral.regressor, 64, 5).eval()
-    network.all_scores(torch.rand(4, 2, 64, 32))[0][0][:, 2].sum().backward()
+    network = as_if_trained(Regressor(settings.spectral.regressor, 64, 5))
+    network.all_scores(heatmap_example(4))[0][0][:, 2].sum().backward()
     for weight in network.branches.parameters():
         assert weight.grad.reshape(5, -1).any(dim=1).tolist() == [False, False, True, False, False]

@@ -8,9 +8,20 @@ import torch
 from impressions.config import Schedule
 from impressions.errors import UserError
 from impressions.models.network import Network, dense
-from impressions.models.training import Examples, Run, batches, fit, mean_error
+from impressions.models.training import Examples, Run, batches, best_epoch, fit, validated
 
-SCHEDULE = Schedule(optimiser="adamw", rate=0.02, weight_decay=0, batch=8, epochs=12, patience=12, halve_after=2)
+SCHEDULE = Schedule(
+    optimiser="adamw",
+    rate=0.02,
+    weight_decay=0,
+    batch=8,
+    epochs=12,
+    patience=12,
+    halve_after=2,
+    least_steps=0,
+    averaging=0.5,
+    balanced=False,
+)
 CPU = torch.device("cpu")
 
 
@@ -54,9 +65,31 @@ def test_it_learns_and_the_seed_decides_how(run):
 def test_it_stops_early_and_keeps_the_best_epoch(run):
     contrary = examples(label=lambda point: 1 - point[:, :1])
     network, history = trained(run, validation=contrary, schedule=SCHEDULE.model_copy(update={"patience": 3}))
-    errors = [epoch["validation_error"] for epoch in history]
+    errors = [epoch["validation_loss"] for epoch in history[1:]]
     assert len(errors) - 1 == errors.index(min(errors)) + 3 < SCHEDULE.epochs
-    assert mean_error(network, contrary, 8, CPU) == min(errors)
+    assert validated(network, contrary, 8, CPU)["validation_loss"] == min(errors)
+
+
+@pytest.mark.parametrize("already", [False, True])
+def test_the_start_is_kept_only_if_it_was_trained_already(run, already):
+    network, far_below = Small(), examples(label=lambda point: 0 * point[:, :1])
+    history = fit(network, examples(), far_below, SCHEDULE, run, "phase", trained=already)
+    assert history[0]["validation_loss"] < min(epoch["validation_loss"] for epoch in history[1:])
+    assert (best_epoch(history) == 0) == already
+
+
+def test_few_examples_are_gone_through_until_an_epoch_has_its_steps():
+    numbers = Examples(lambda _: range(5), lambda number: {"number": torch.tensor([number])})
+    read = [batch["number"] for batch in batches(numbers, 4, np.random.default_rng(0), CPU, "", least_steps=10)]
+    assert (len(read), torch.cat(read).bincount().tolist()) == (10, [8] * 5)
+
+
+def test_balanced_targets_count_alike_whatever_their_spread():
+    network, labels = Network(2), torch.rand(50, 2) * torch.tensor([1, 0.01])
+    network.label_scale.fit([labels])
+    network.balance_targets()
+    off_by_a_deviation = [network.squared_error(labels + off, labels) for off in network.label_scale.deviation.diag()]
+    torch.testing.assert_close(*off_by_a_deviation)
 
 
 @pytest.mark.parametrize(("threads", "read_ahead"), [(1, 0), (3, 2 * SCHEDULE.batch - 1)])

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 import torch
-from examples import attention_example
+from examples import as_if_trained, attention_example, heatmap_example
 
-from impressions.config import load_settings
+from impressions.config import LONGEST_HOP, load_settings
 from impressions.dataset.clips import Clip
 from impressions.errors import UserError
 from impressions.models.attention import CrossAttention, Sizes
@@ -14,7 +14,9 @@ from impressions.models.demographics import Encoding
 from impressions.models.pyramid import PyramidHead
 from impressions.models.regressor import Regressor
 from impressions.models.segment_network import SegmentNetwork
+from impressions.models.spectrum import FREQUENCIES
 from impressions.planning.roster import Roster
+from impressions.timeline import GRID_HZ
 
 
 @pytest.fixture
@@ -24,7 +26,7 @@ def roster(settings):
 
 
 def attention(settings):
-    return CrossAttention(settings, Sizes(5, 7, 768 * settings.transcript, 3 * settings.demographics)).eval()
+    return as_if_trained(CrossAttention(settings, Sizes(5, 7, 768 * settings.transcript, 3 * settings.demographics)))
 
 
 @pytest.mark.parametrize(
@@ -84,14 +86,14 @@ def test_the_short_term_networks(roster, name, head, separated, frames):
 
 @pytest.mark.parametrize(("name", "shared"), [("spectral", True), ("spectral_single_trait", False)])
 def test_single_trait_regressors_share_nothing(roster, name, shared):
-    network = Regressor(roster[name].settings.regressor, 64, 5).eval()
-    network({"heatmap": torch.rand(4, 2, 64, 32)})[:, 0].sum().backward()
+    network = as_if_trained(Regressor(roster[name].settings.regressor, 64, 5))
+    network(heatmap_example(4))[:, 0].sum().backward()
     assert network.branches[0].weight.grad.reshape(5, -1)[1:].any() == shared
 
 
 def test_at_the_video_level_the_noise_is_penalised_but_not_used(roster):
     network = Regressor(roster["spectral_video_ds"].settings.regressor, 64, 5).eval()
-    batch, noise = {"heatmap": torch.rand(4, 2, 64, 32), "labels": torch.rand(4, 5)}, network.separator.noise[0].weight
+    batch, noise = heatmap_example(4), network.separator.noise[0].weight
     network(batch).sum().backward()
     assert noise.grad is None
     network.loss(batch).backward()
@@ -103,6 +105,7 @@ def test_variants_share_what_they_can():
     assert {roster.owner(name) for name in ("spectral_of_predictions", "c3d_transformer_ds")} == {"spectral"}
     assert roster.owner("c3d_transformer.seed1") == "spectral_no_ds.seed1"
     assert roster.twin("cross_attention_no_demographics") == "cross_attention"
+    assert [roster.twin(name) for name in ("mean", "same_source", "ensemble")] == ["mean", "same_source", "ensemble"]
     assert (roster.repeats("spectral"), roster.repeats("fusion")) == (["spectral", "spectral.seed1"], ["fusion"])
 
 
@@ -117,6 +120,19 @@ def test_the_paper_preset_has_the_published_settings_and_yields_to_the_user():
         ("adam", 0.005, 3), ("adam", 0.001, 3), ("sgd", 0.0005, 64), ("adam", 1e-5, 8),
     ]  # fmt: skip
     assert (paper.r2plus1d.context_side, paper.cross_attention.fine_tuning.epochs) == (28, 3)
+    short, long = paper.spectral.segments, paper.spectral.regressor
+    assert not any(s.averaging or s.balanced for s in (*schedules, paper.cross_attention.training))
+    assert not (short.pretrained or short.augment or long.residual or paper.cross_attention.geometry)
+    assert short.domain_specific and short.each_scale and long.domain_specific
+    assert not paper.definitions["spectral_no_ds"][1].regressor.domain_specific
+
+
+def test_a_hop_that_would_alias_the_spectrum_is_refused_unless_none_is_taken():
+    with pytest.raises(UserError, match="hop is 30, which would alias"):
+        load_settings({"spectral": {"segments": {"hop": 30}}})
+    assert FREQUENCIES[-1] < GRID_HZ / LONGEST_HOP / 2
+    settings = load_settings({"variants": {"disjoint": {"like": "c3d_transformer", "segments": {"hop": 30}}}})
+    assert settings.definitions["disjoint"][1].segments.hop == 30
 
 
 def test_a_misspelt_variant_setting_is_refused():

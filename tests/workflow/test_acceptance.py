@@ -1,27 +1,36 @@
 """Whole runs at their real size. They print the figures that the docs give."""
 
+import json
 import shutil
 import time
+from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
-from filming import cosine
+from filming import cosine, write_video
 from listening import word_error_rate
-from running import SMALL, Work, read_rows, write_rows
+from real_faces import MOTION, TARGETS, film_windows, held_out_scores
+from running import SMALL, Work, read_rows, served, sources_in, write_rows
 
 import impressions
+from impressions import store
 from impressions.commands.fit_action_units import read_examples
 from impressions.config import load_settings
-from impressions.dataset.clips import BIG_FIVE
+from impressions.dataset.clips import BIG_FIVE, Clip
 from impressions.dataset.demo import demo_dataset
+from impressions.evaluation.metrics import interval, resampled_means
 from impressions.features import behaviour, r2plus1d
 from impressions.features.action_unit_fit import Fitter, agreement
 from impressions.features.inputs import Inputs
 from impressions.features.openface import read_openface
+from impressions.media.audio import read_sound
+from impressions.media.video import Video
+from impressions.models import runner
 from impressions.tables import csv_text
 
 pytestmark = pytest.mark.acceptance
+NETWORKS = ["spectral", "cross_attention"]
 
 
 def scores_on_test(work):
@@ -42,6 +51,36 @@ def test_every_model_learns_the_demos_planted_signal(demo):
     for model in load_settings({}).models:
         assert float(rows[model]["ci_low"]) > float(rows["mean"]["ci_high"])
         assert "synthetic data" in rows[model]["note"]
+
+
+def leads_on_motion(work, clips):
+    """The networks whose ACC on extraversion, which only the mouth's motion carries, is above `mean`'s interval."""
+    tested, accuracy = [clip for clip in clips if clip.split == "test"], {}
+    for model in ("mean", *NETWORKS):
+        rows = {row["clip"]: row for row in read_rows(work.results / f"predictions/{model}.csv")}
+        accuracy[model] = np.array([1 - abs(float(rows[c.id]["extraversion"]) - c.labels[2]) for c in tested])
+    low, high = interval(resampled_means(accuracy["mean"], [clip.source for clip in tested]))
+    print(
+        f"\nextraversion: { ({model: round(own.mean(), 3) for model, own in accuracy.items()}) }, {low:.3f}-{high:.3f}"
+    )
+    return {model for model in NETWORKS if accuracy[model].mean() > high}
+
+
+def test_both_networks_read_the_demos_motion_and_nothing_else_gives_it_away(demo, tmp_path):
+    clips = demo_dataset(load_settings({}).demo, demo.results / "videos").clips
+    assert leads_on_motion(demo, clips) == set(NETWORKS)
+
+    rows = []
+    for clip in clips:
+        video = Video(Path(clip.video))
+        held = [next(video.frames()).rgb] * round(video.duration * 30)
+        path = write_video(tmp_path / f"{clip.id}.mp4", held, sound=read_sound(video).samples)
+        row = {"video": path, "split": clip.split, "transcript": clip.transcript}
+        rows.append(row | dict(zip(BIG_FIVE, clip.labels, strict=True)))
+    write_rows(tmp_path / "manifest.csv", rows)
+    work = Work(tmp_path, {"data": str(tmp_path / "manifest.csv"), "weights": "untrained", "models": NETWORKS})
+    work.run()
+    assert not leads_on_motion(work, clips)
 
 
 def test_with_shuffled_labels_no_model_beats_the_mean(demo, tmp_path):
@@ -74,11 +113,13 @@ def test_every_variant_trains_on_the_demo(tmp_path):
 
 
 @pytest.fixture(scope="module")
-def sample(real_data, tmp_path_factory):
-    work = Work(
-        tmp_path_factory.mktemp("sample"), {"data": str(real_data / "sample/manifest.csv"), "weights": "untrained"}
-    )
-    work.run(targets=["results/report.html"])
+def sample(real_data, stand_ins, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("sample")
+    with served(stand_ins) as address:
+        settings = {"sources": sources_in(address), "weights_folder": str(folder / "weights")}
+        (work := Work(folder, {"data": str(real_data / "sample/manifest.csv"), **settings})).run(
+            targets=["results/report.html"]
+        )
     return work
 
 
@@ -98,16 +139,42 @@ def test_the_sample_is_scored_within_its_budget_of_disk(sample):
     assert {row["status"] for row in read_rows(sample.results / "qc.csv")} == {"ok"}
 
 
-def test_r2plus1d_keeps_to_fp32_on_real_clips(sample, fetched, settings):
+def test_int8_keeps_to_fp32_on_real_clips_and_in_predictions(sample, stand_ins, settings, tmp_path):
     faces, cosines = stage(sample, "face"), []
-    for clip, stored in list(stage(sample, "r2plus1d").items())[::4]:
-        first_chunk = {name: faces[clip][name][:64] for name in ("crops", "crop_found", "context")}
-        exact = r2plus1d.extract(
-            Inputs(stored={"face": first_chunk}, weights=fetched("r2plus1d_18")), settings.r2plus1d
+    for clip, stored in stage(sample, "r2plus1d").items():
+        assert (
+            json.loads(store.attributes(sample.results / f"features/r2plus1d/{clip}.h5")["precision"])["format"]
+            == "int8"
         )
-        cosines.append([cosine(stored[name][0], exact[name]) for name in ("face", "context")])
-    print(f"\nleast cosine to fp32, face and context: {np.min(cosines, axis=0)}")
-    assert np.min(cosines) >= 0.999
+        face = {name: faces[clip][name] for name in ("crops", "crop_found", "context")}
+        exact = r2plus1d.extract(
+            Inputs(stored={"face": face}, weights=stand_ins / "r2plus1d_18.pth"), settings.r2plus1d
+        )
+        store.write_clip(tmp_path / f"{clip}.h5", exact, r2plus1d.LAYOUT, {})
+        cosines += [
+            [cosine(stored[name][k], exact[name][k]) for name in ("face", "context")] for k in range(len(exact["time"]))
+        ]
+    folders, clips = {path.name: path for path in (sample.results / "features").iterdir()}, list(map(Clip, faces))
+    tuned, plain = (
+        runner.scores(sample.results / "models/cross_attention", clips, own, "cpu")
+        for own in (folders, folders | {"r2plus1d": tmp_path})
+    )
+    moved = np.abs(tuned - plain)
+    print(
+        f"\n{len(cosines)} chunks; cosine to fp32, face and context: least {np.min(cosines, 0)}, mean {np.mean(cosines, 0)}"
+    )
+    print(f"cross_attention moves by {moved.mean():.5f} on average, and {moved.max():.5f} at most")
+    assert np.min(cosines) >= 0.995
+    assert 0 < moved.mean() <= 0.002
+
+
+@pytest.mark.parametrize("held", [False, True])
+def test_both_networks_read_real_faces_and_their_motion(real_data, stand_ins, tmp_path, held):
+    work, rows = Work(tmp_path, {"sources": sources_in(stand_ins)}), film_windows(real_data / "sample", tmp_path, held)
+    scores = held_out_scores(work, rows, NETWORKS)
+    for model in NETWORKS:
+        leads = {target for target in TARGETS if scores[model, target].accuracy > scores["mean", target].high}
+        assert leads.isdisjoint(MOTION) if held else len(leads) >= 2 and "speed" in leads
 
 
 def test_head_pose_agrees_with_openface(sample, real_data):

@@ -10,7 +10,7 @@ from running import SMALL, Work, read_rows, write_rows
 from impressions.dataset.clips import BIG_FIVE
 
 FIXED = {
-    "face": {"time": (129,), "found": (129,), "head_pose": (129, 6), "action_units": (129, 5)},
+    "face": {"time": (129,), "found": (129,), "head_pose": (129, 6), "action_units": (129, 5), "geometry": (129, 23)},
     "pose": {"time": (22,), "keypoints": (22, 33, 3), "visibility": (22, 33)},
     "behaviour": {"time": (129,), "confidence": (129, 13), "observed": (129, 13)},
     "r2plus1d": {"face": (2, 16, 14, 14, 128), "context": (2, 16, 7, 7, 128)},

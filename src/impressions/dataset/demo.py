@@ -28,6 +28,8 @@ class Planted(NamedTuple):
     warmth: float
     pitch: float
     mood: float
+    chatter: float  # how fast the mouth opens and shuts
+    phase: float  # of that, so that no moment of a clip gives its rate away
 
 
 def planted(clip: str, seed: int) -> Planted:
@@ -36,12 +38,15 @@ def planted(clip: str, seed: int) -> Planted:
 
 
 def labels(p: Planted) -> tuple[float, ...]:
-    """Light and warmth show in the aligned face, which is all that the spectral model sees. The rest needs more."""
+    """Light, warmth and chatter show in the aligned face, which is all that the spectral model sees.
+
+    No one frame shows chatter, and nothing outside the face does.
+    """
     mixes = (
         0.7 * p.warmth + 0.3 * p.roll,
         0.7 * (1 - p.light) + 0.3 * p.zoom,
-        0.7 * p.light + 0.3 * p.pitch,
-        0.4 * p.warmth + 0.3 * p.light + 0.3 * p.mood,
+        p.chatter,
+        0.4 * p.light + 0.3 * p.pitch + 0.3 * p.mood,
         0.7 * (1 - p.warmth) + 0.3 * (1 - p.nod),
     )
     return tuple(round(mix, 6) for mix in mixes)

@@ -22,6 +22,7 @@ SAMPLE_RATE = 16_000
 SECONDS = (2.2, 2.2, 2.2, 4.3)  # one chunk or two
 FACE_CENTRE = (262, 205)  # in the portrait
 BASE_SCALE = 0.42
+MOUTH, MOUTH_WIDTH, WIDEST_GAPE = (258, 277), 44, 18  # in the portrait
 
 
 def film_demo(clips: list[Clip], seed: int, output: Path) -> None:
@@ -55,23 +56,44 @@ def _softened() -> np.ndarray:
     return cv2.GaussianBlur(portrait(), (0, 0), 0.8)  # it is shown at under half its size
 
 
+def _jaw_dropped(gaping: float) -> np.ndarray:
+    """By a share of the widest gape."""
+    photo = _softened().copy()
+    (centre, lips), reach = MOUTH, MOUTH_WIDTH
+    jaw = photo[lips : lips + 2 * reach, centre - reach : centre + reach]
+    x, y = np.meshgrid(*[np.arange(2 * reach, dtype=np.float32)] * 2)
+    across, fading = (x - reach) / reach, np.minimum(1, 2 - y / reach)
+    drop = np.float32(gaping * WIDEST_GAPE) * np.cos(np.pi / 2 * across) ** 2 * fading
+    jaw[:] = cv2.remap(jaw, x, y - drop, cv2.INTER_LINEAR, borderValue=(45, 12, 15))
+    return photo
+
+
+def gape(plant: Planted, time: float | np.ndarray) -> np.ndarray:
+    """The mouth opens 1 to 4 times a second, and equally far in every clip."""
+    return np.sin(np.pi * ((1 + 3 * plant.chatter) * time + plant.phase)) ** 2
+
+
 def picture(plant: Planted, time: float) -> np.ndarray:
     def swing(amplitude: float, hertz: float) -> float:
         return amplitude * math.sin(2 * math.pi * hertz * time)
 
     scale = BASE_SCALE * (1 + swing(0.15 * plant.zoom, 0.9))
-    rgb = posed(roll=swing(22 * plant.roll, 0.5), nod=swing(25 * plant.nod, 1.2), scale=scale)
+    rgb = posed(
+        roll=swing(22 * plant.roll, 0.5), nod=swing(25 * plant.nod, 1.2), scale=scale, gaping=float(gape(plant, time))
+    )
     tint = 0.3 * (plant.warmth - 0.5)
     return cv2.transform(rgb, np.diag([1 + tint, 1, 1 - tint]) * (0.55 + 0.5 * plant.light))
 
 
-def posed(roll: float = 0, nod: float = 0, scale: float = BASE_SCALE) -> np.ndarray:
+def posed(roll: float = 0, nod: float = 0, scale: float = BASE_SCALE, gaping: float = 0) -> np.ndarray:
     """The portrait turned clockwise by `roll` degrees, and tipped forward by `nod` as a flat card would be."""
     centre = np.array([[1, 0, -FACE_CENTRE[0]], [0, 1, -FACE_CENTRE[1]], [0, 0, 1]])
     tip = np.array([[1, 0, 0], [0, math.cos(math.radians(nod)), 0], [0, math.sin(math.radians(nod)) / 500, 1]])
     place = np.vstack([cv2.getRotationMatrix2D((0, 0), -roll, scale), [0, 0, 1]])
     place[:2, 2] = WIDTH / 2, HEIGHT * 0.42
-    return cv2.warpPerspective(_softened(), place @ tip @ centre, (WIDTH, HEIGHT), borderMode=cv2.BORDER_REPLICATE)
+    return cv2.warpPerspective(
+        _jaw_dropped(gaping), place @ tip @ centre, (WIDTH, HEIGHT), borderMode=cv2.BORDER_REPLICATE
+    )
 
 
 def voice(plant: Planted, seconds: float) -> np.ndarray:

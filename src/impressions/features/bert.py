@@ -14,7 +14,7 @@ from impressions import hardware
 from impressions.config import NoSettings
 from impressions.features.encoders import read_encoder, read_part
 from impressions.features.inputs import Inputs
-from impressions.hardware import formats
+from impressions.hardware import formats as formats
 from impressions.layout import Arrays, Field
 
 LAYOUT = {
@@ -33,7 +33,7 @@ def read_network(weights: Path, dtype: torch.dtype) -> tuple[Any, Any]:
 @cache
 def load(weights: Path, device: str, format_: str) -> tuple[Any, Any]:
     tokenizer, network = read_network(weights, hardware.DTYPES[format_])
-    return tokenizer, network.to(hardware.choose_device(device))
+    return tokenizer, hardware.in_format(network, format_, device)
 
 
 def spoken(text: str) -> str:
@@ -54,7 +54,7 @@ def layer_means(text: str, tokenizer: Any, network: Any) -> Tensor:
 @torch.inference_mode()
 def extract(inputs: Inputs, settings: NoSettings) -> Arrays:
     text = spoken(inputs.stored["transcript"]["text"].item())
-    tokenizer, network = load(inputs.weights, inputs.device, inputs.precision.best(formats(inputs.device)))
+    tokenizer, network = load(inputs.weights, inputs.device, inputs.precision.format)
     layers = layer_means(text, tokenizer, network).cpu().numpy() * bool(text)
     return {"embedding": layers[-1], "layers": layers, "present": np.array(bool(text))}
 

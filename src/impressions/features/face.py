@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from impressions.config import FaceSettings
-from impressions.features import action_units, head_pose
+from impressions.features import action_units, geometry, head_pose
 from impressions.features.alignment import aligned_face, portrait, scene, shrunk
 from impressions.features.inputs import Inputs
 from impressions.features.tracking import Track, Tracker
@@ -21,6 +21,7 @@ LAYOUT = {
     "found": Field(("frame",), "boolean"),
     "head_pose": Field(("frame", "coordinate"), "cm and degrees; NaN where not found", head_pose.COLUMNS),
     "action_units": Field(("frame", "unit"), "intensity 0-5, AU28 0-1; NaN where not found", action_units.COLUMNS),
+    "geometry": Field(("frame", "distance"), "eye spans; NaN where not found", tuple(geometry.DISTANCES)),
     "crops": Field(("tick",), "JPEG, 112x112, at 30 Hz; where not found, the nearest face"),
     "crop_found": Field(("tick",), "boolean"),
     "context": Field(("tick",), "JPEG of the whole frame, 112x112, at 15 Hz"),
@@ -97,7 +98,9 @@ def measure(video: Video, footage: Footage, inputs: Inputs) -> Arrays:
     ticks = grid(video.duration if len(time) else 0)
     pose = np.full((len(time), len(head_pose.COLUMNS)), np.nan, np.float32)
     units = np.full((len(time), len(action_units.COLUMNS)), np.nan, np.float32)
+    distances = np.full((len(time), len(geometry.DISTANCES)), np.nan, np.float32)
     if found.any():
+        distances[found] = geometry.geometry(footage.meshes)
         pose[found] = head_pose.head_pose(footage.meshes, *footage.size)
         units[found] = action_units.estimate(time[found], footage.crops, footage.meshes, coefficients)
         crops = footage.crops[nearest(time[found], ticks)]
@@ -109,6 +112,7 @@ def measure(video: Video, footage: Footage, inputs: Inputs) -> Arrays:
         "found": found,
         "head_pose": pose,
         "action_units": units,
+        "geometry": distances,
         "crops": crops,
         "crop_found": found[nearest(time, ticks)],
         "context": jpeg.pack(list(footage.context.values()))[context_rows],

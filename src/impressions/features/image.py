@@ -13,7 +13,7 @@ from impressions import hardware
 from impressions.config import ImageSettings
 from impressions.features.encoders import chosen_layers, read_encoder
 from impressions.features.inputs import Inputs
-from impressions.hardware import formats
+from impressions.hardware import formats as formats
 from impressions.layout import Arrays, Field
 from impressions.media import jpeg
 
@@ -30,7 +30,7 @@ def _load(weights: Path, device: str, format_: str) -> tuple[Any, np.ndarray]:
     network = read_encoder(weights, hardware.DTYPES[format_])
     colours = json.loads((weights / "preprocessor_config.json").read_bytes())
     scale = 255 * np.array([colours["image_mean"], colours["image_std"]], np.float32)
-    return getattr(network, "vision_model", network).to(hardware.choose_device(device)), scale
+    return hardware.in_format(getattr(network, "vision_model", network), format_, device), scale
 
 
 def _spread(images: np.ndarray, count: int) -> list[np.ndarray]:
@@ -40,7 +40,7 @@ def _spread(images: np.ndarray, count: int) -> list[np.ndarray]:
 
 @torch.inference_mode()
 def extract(inputs: Inputs, settings: ImageSettings) -> Arrays:
-    network, (mean, deviation) = _load(inputs.weights, inputs.device, inputs.precision.best(formats(inputs.device)))
+    network, (mean, deviation) = _load(inputs.weights, inputs.device, inputs.precision.format)
     faces, frames = (_spread(inputs.stored["face"][name], settings.pictures) for name in ("portraits", "scenes"))
     pooled = np.zeros((0, len(settings.layers), len(POOLS), network.config.hidden_size), np.float32)
     if pictures := [*faces, *(face[:, ::-1] for face in faces), *frames]:

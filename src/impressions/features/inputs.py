@@ -3,24 +3,27 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Self
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from impressions.layout import Arrays
 
 
 class Precision(BaseModel):
-    """The number formats that may stand in for fp32."""
+    """The number format that every clip of a stage is computed in, whatever the machine."""
 
-    allowed: list[str] = []
-    calibration: dict[str, list[float]] = {}  # for int8
-    cosines: dict[str, float] = {}  # to fp32, as measured
+    format: str = "fp32"
+    cosines: dict[str, float] = {}  # to fp32, of each format that was tried
+    calibration: str | None = None  # for int8, the name of a file in `folder`
+    folder: Path = Field(default=Path(), exclude=True)
 
-    def __hash__(self) -> int:
-        return hash(tuple(self.allowed))  # so that a loaded network can be cached by it
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        return cls.model_validate_json(path.read_bytes()).model_copy(update={"folder": path.parent})
 
-    def best(self, available: list[str]) -> str:
-        return next((name for name in available if name in self.allowed), "fp32")
+    def files(self) -> list[Path]:
+        return [self.folder / self.calibration] if self.calibration else []
 
 
 @dataclass(frozen=True)

@@ -1,61 +1,67 @@
-"""Fast number formats are used only after they have matched fp32 on the user's own weights and clips.
+"""A run's one number format for a stage: the fastest that matches fp32 on the user's own weights and clips.
 
-A stage that has them offers `formats(device)`, `calibrate(inputs, settings)` if it needs to, and
+A stage that has fast formats offers `formats(device)`, fastest first; `calibrate(inputs, settings)` if one is int8; and
 `sample(inputs, settings)`: a few arrays, cheap to compute, that stand for a clip's result.
 """
 
+import hashlib
 import importlib
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
 
 from impressions.config import Section
 from impressions.features.inputs import Inputs, Precision
-from impressions.files import atomic
+from impressions.files import DIGEST_LENGTH, atomic
 from impressions.progress import say
 
-# A little over 0.999, so that machines that use different formats still agree to that.
-LEAST_COSINE = 0.9991
+# Well under what it costs to store a crop as JPEG, or to move it by half a pixel.
+LEAST_COSINE = 0.995
 CLIPS = 3
 
 
 def decided(path: Path, module: str, clips: Iterable[Inputs], settings: Section) -> Precision:
     """Measured by whichever job comes first and then kept, so that all clips get the same treatment."""
+    if path.exists() and not all(file.exists() for file in Precision.read(path).files()):
+        path.unlink(missing_ok=True)
     if not path.exists():
-        precision = _measured(module, clips, settings)
+        precision = _measured(module, clips, settings, path.parent)
         with atomic(path, unless_exists=True) as scratch:
             scratch.write_text(precision.model_dump_json())
-    return Precision.model_validate_json(path.read_bytes())
+    return Precision.read(path)
 
 
-def _measured(name: str, clips: Iterable[Inputs], settings: Section) -> Precision:
+def _measured(name: str, clips: Iterable[Inputs], settings: Section, folder: Path) -> Precision:
     module = importlib.import_module(f"impressions.{name}")
-    cosines: dict[str, float] = {}
-    calibration: dict[str, list[float]] = {}
-    compared = 0
-    for inputs in clips:
-        formats = module.formats(inputs.device)
-        if not formats or compared == CLIPS:
-            break
-        if not (expected := module.sample(inputs, settings)):
-            continue  # nothing to see or hear in this clip
-        compared += 1
-        if "int8" in formats and not calibration:
-            calibration = module.calibrate(inputs, settings)
-        for format_ in formats:
-            trial = replace(inputs, precision=Precision(allowed=[format_], calibration=calibration))
-            worst = min(map(_cosine, expected, module.sample(trial, settings)))
-            cosines[format_] = min(cosines.get(format_, 1.0), worst)
-    allowed = [format_ for format_, cosine in cosines.items() if cosine >= LEAST_COSINE]
-    if not cosines:
+    sampled = ((inputs, module.sample(inputs, settings)) for inputs in clips if module.formats(inputs.device))
+    exact = list(islice(((inputs, arrays) for inputs, arrays in sampled if arrays), CLIPS))
+    if not exact:
         say(f"{name}: no faster format could be checked here, so fp32 is used")
-    for format_, cosine in cosines.items():
-        say(
-            f"{name}: {format_} has a cosine of {cosine:.5f} to fp32, and is {'' if format_ in allowed else 'not '}used"
+        return Precision()
+    first, cosines = exact[0][0], {}
+    for format_ in module.formats(first.device):
+        calibration = _kept(module.calibrate(first, settings), folder) if format_ == "int8" else None
+        trial = Precision(format=format_, calibration=calibration, folder=folder)
+        cosines[format_] = cosine = min(
+            min(map(_cosine, arrays, module.sample(replace(inputs, precision=trial), settings)))
+            for inputs, arrays in exact
         )
-    return Precision(allowed=allowed, calibration=calibration if "int8" in allowed else {}, cosines=cosines)
+        passes = cosine >= LEAST_COSINE
+        say(f"{name}: {format_} has a cosine of {cosine:.5f} to fp32, and is {'used' if passes else 'not used'}")
+        if passes:
+            return trial.model_copy(update={"cosines": cosines})
+    return Precision(cosines=cosines)
+
+
+def _kept(calibration: bytes, folder: Path) -> str:
+    """Named after its content, which differs between CPUs, so that two first jobs cannot overwrite each other's."""
+    name = f"precision-{hashlib.sha256(calibration).hexdigest()[:DIGEST_LENGTH]}.safetensors"
+    with atomic(folder / name) as scratch:
+        scratch.write_bytes(calibration)
+    return name
 
 
 def _cosine(first: np.ndarray, second: np.ndarray) -> float:

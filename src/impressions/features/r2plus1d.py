@@ -6,13 +6,15 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from safetensors.torch import load_file, save
 from torch import Tensor
 
 from impressions import hardware
 from impressions.config import R2Plus1DSettings
-from impressions.features import r2plus1d_int8
+from impressions.features import r2plus1d_calibration
 from impressions.features.checkpoints import checkpoint
-from impressions.features.inputs import Inputs, Precision
+from impressions.features.inputs import Inputs
+from impressions.features.r2plus1d_int8 import Int8R2Plus1D
 from impressions.features.r2plus1d_network import R2Plus1D, pooled
 from impressions.layout import Arrays, Field
 from impressions.media import jpeg
@@ -26,12 +28,13 @@ LAYOUT = {
     "face_share": Field(("chunk",), "share of frames with a face"),
 }
 STEPS, FACE_SIDE, CHANNELS = CHUNK_FRAMES // 2, 14, 128
-SAMPLE_FRAMES = 4
+SAMPLE_FRAMES, SAMPLE_STEPS = 12, slice(2, 4)
 CHUNKS_AT_ONCE = {"cpu": 1, "cuda": 8}
 
 
 def formats(device: str) -> list[str]:
-    return ["int8"] * hardware.has_int8(device) + hardware.formats(device)
+    others = hardware.formats(device)
+    return ["int8", *others] if hardware.has_int8(hardware.choose_device(device)) else others
 
 
 def read_network(weights: Path, depth: int) -> R2Plus1D:
@@ -40,15 +43,17 @@ def read_network(weights: Path, depth: int) -> R2Plus1D:
 
 
 @cache
-def _load(weights: Path, depth: int, device: str, precision: Precision) -> Callable[[Tensor], Tensor]:
+def _load(
+    weights: Path, depth: int, device: str, format_: str, calibration: Path | None = None
+) -> Callable[[Tensor], Tensor]:
     network = read_network(weights, depth)
-    if (format_ := precision.best(formats(device))) == "int8":
-        return r2plus1d_int8.Int8R2Plus1D(network, precision.calibration)
-    return network.to(hardware.choose_device(device), hardware.DTYPES[format_])
+    if calibration:
+        return Int8R2Plus1D(network, load_file(calibration, str(hardware.choose_device(device))))
+    return hardware.in_format(network, format_, device)
 
 
-def calibrate(inputs: Inputs, settings: R2Plus1DSettings) -> r2plus1d_int8.Peaks:
-    return r2plus1d_int8.calibrate(read_network(inputs.weights, settings.depth))
+def calibrate(inputs: Inputs, settings: R2Plus1DSettings) -> bytes:
+    return save(r2plus1d_calibration.calibrate(read_network(inputs.weights, settings.depth)))
 
 
 def chunk_frames(face: Arrays, chunk: int) -> tuple[np.ndarray, np.ndarray, float]:
@@ -60,18 +65,19 @@ def chunk_frames(face: Arrays, chunk: int) -> tuple[np.ndarray, np.ndarray, floa
 
 @torch.inference_mode()
 def _maps(faces: np.ndarray, contexts: np.ndarray, inputs: Inputs, settings: R2Plus1DSettings) -> list[np.ndarray]:
-    network = _load(inputs.weights, settings.depth, inputs.device, inputs.precision)
+    network = _load(inputs.weights, settings.depth, inputs.device, inputs.precision.format, *inputs.precision.files())
     device = hardware.choose_device(inputs.device)
     face, context = (network(torch.from_numpy(frames).to(device)).float() for frames in (faces, contexts))
     return [maps.half().cpu().numpy() for maps in pooled(face, context, settings.context_side)]
 
 
 def sample(inputs: Inputs, settings: R2Plus1DSettings) -> list[np.ndarray]:
-    """A few frames of each stream. In fp32 a whole chunk would cost as much as two clips do afterwards."""
+    """The middle of a few frames of each stream, as the padded ends would flatter. Whole chunks are slow in fp32."""
     if not len(inputs.stored["face"]["crops"]):
         return []
     faces, contexts, _ = chunk_frames(inputs.stored["face"], 0)
-    return _maps(faces[None, -SAMPLE_FRAMES:], contexts[None, -SAMPLE_FRAMES:], inputs, settings)
+    both = _maps(faces[None, -SAMPLE_FRAMES:], contexts[None, -SAMPLE_FRAMES:], inputs, settings)
+    return [maps[:, SAMPLE_STEPS] for maps in both]
 
 
 def extract(inputs: Inputs, settings: R2Plus1DSettings) -> Arrays:

@@ -88,7 +88,7 @@ def _key(recipe: Recipe, inputs: Inputs, weights: Weights | None) -> str:
     """Made from content, not names or times, so that a touched or moved file costs one read."""
     return digest(
         recipe.code_digest,
-        [inputs.precision.allowed, inputs.precision.calibration],
+        [inputs.precision.format, inputs.precision.calibration],
         [recipe.settings, weights and weights.digest] if inputs.transcript is None else inputs.transcript,
         {name: file_digest(path) for name, path in inputs.files.items()},
         {name: store.content_digest(arrays) for name, arrays in inputs.stored.items()},
@@ -107,7 +107,9 @@ def index(recipe: Recipe, clips: list[Clip], keep: list[str], folder: Path, data
     videos = {clip.id: clip.video for clip in clips if clip.video}
     store.write_index(output, folder, ids, recipe.provenance() | ({"videos": json.dumps(videos)} if videos else {}))
     _remove_unlisted(folder, {*ids, *keep}, data)
-    for path in set(folder.glob("precision-*.json")) - {recipe.precision_file(folder)}:
+    current = recipe.precision_file(folder)
+    in_use = [current, *Precision.read(current).files()] if current.exists() else []
+    for path in set(folder.glob("precision-*")).difference(in_use):
         path.unlink()
 
 

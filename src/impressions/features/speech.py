@@ -13,7 +13,7 @@ from impressions import hardware
 from impressions.config import SpeechSettings
 from impressions.features.encoders import chosen_layers, read_encoder, read_part
 from impressions.features.inputs import Inputs
-from impressions.hardware import formats
+from impressions.hardware import formats as formats
 from impressions.layout import Arrays, Field
 
 POOLS = ("mean", "deviation")
@@ -27,13 +27,12 @@ def _load(weights: Path, device: str, format_: str, deepest: int) -> tuple[Any, 
     encoder = network.encoder if network.config.is_encoder_decoder else network
     # Deeper layers cost time and are not read. One stays, because the last one's output is normalised.
     del getattr(encoder, "encoder", encoder).layers[deepest + 1 :]
-    return read_part(transformers.AutoFeatureExtractor, weights), encoder.to(hardware.choose_device(device))
+    return read_part(transformers.AutoFeatureExtractor, weights), hardware.in_format(encoder, format_, device)
 
 
 @torch.inference_mode()
 def embed(samples: np.ndarray, inputs: Inputs, settings: SpeechSettings) -> np.ndarray:
-    format_ = inputs.precision.best(formats(inputs.device))
-    front_end, encoder = _load(inputs.weights, inputs.device, format_, max(settings.layers))
+    front_end, encoder = _load(inputs.weights, inputs.device, inputs.precision.format, max(settings.layers))
     count = math.ceil(len(samples) / (WINDOW_SECONDS * SAMPLE_RATE))
     embedding = np.zeros((count, len(settings.layers), len(POOLS), encoder.config.hidden_size), np.float32)
     for index, window in enumerate(np.array_split(samples, count) if count else ()):

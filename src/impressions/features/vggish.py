@@ -11,7 +11,7 @@ from impressions import hardware
 from impressions.config import NoSettings
 from impressions.features.checkpoints import checkpoint
 from impressions.features.inputs import Inputs
-from impressions.hardware import formats
+from impressions.hardware import formats as formats
 from impressions.layout import Arrays, Field
 from impressions.timeline import CHUNK_SECONDS, chunk_starts, grid
 
@@ -61,7 +61,7 @@ def read_network(weights: Path) -> VGGish:
 
 @cache
 def load(weights: Path, device: str, format_: str) -> VGGish:
-    return read_network(weights).to(hardware.choose_device(device), hardware.DTYPES[format_])
+    return hardware.in_format(read_network(weights), format_, device)
 
 
 def log_mel(samples: Tensor) -> Tensor:
@@ -104,7 +104,7 @@ def extract(inputs: Inputs, settings: NoSettings) -> Arrays:
     from impressions.media.video import Video
 
     sound = read_sound(Video(inputs.files["video"]))
-    network = load(inputs.weights, inputs.device, inputs.precision.best(formats(inputs.device)))
+    network = load(inputs.weights, inputs.device, inputs.precision.format)
     return embed(sound.samples, sound.recorded, network)
 
 

@@ -1,17 +1,32 @@
 """The spectral paper's short-term backbones: three 3-D convolutions, and a head that sums up a segment of them."""
 
+from pathlib import Path
+
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
 from impressions.config import SegmentSettings
+from impressions.features.geometry import DISTANCES
 from impressions.hardware import compute_dtype
+from impressions.models.network import Noise
 
 EMBEDDING = 64
 # The convolutions are not padded in time, so a segment is given this many more frames at each end. That makes a
 # segment cut from a clip's maps equal to the maps of that segment alone, and overlapping segments cost little.
 MARGIN = 3
 SIDES = (28, 14, 7)  # of each block's maps
+# The pretrained start: C3D with these channels, and a layer that reads the face's geometry from its maps.
+START, START_CHANNELS = Path(__file__).with_suffix(".safetensors"), (16, 32, 64)
+GEOMETRY = len(DISTANCES) + 2  # and pitch and yaw
+
+
+def is_pretrained(settings: SegmentSettings) -> bool:
+    return settings.pretrained and settings.channels == START_CHANNELS
+
+
+def map_size(channels: tuple[int, int, int]) -> int:
+    return channels[-1] * SIDES[-1] ** 2
 
 
 class Patches(nn.Conv3d):
@@ -57,7 +72,7 @@ class AverageHead(nn.Module):
 
     def __init__(self, settings: SegmentSettings) -> None:
         super().__init__()
-        self.project = nn.Linear(settings.channels[-1] * SIDES[-1] ** 2, EMBEDDING)
+        self.project = nn.Linear(map_size(settings.channels), EMBEDDING)
 
     def forward(self, maps: Tensor) -> Tensor:
         return self.project(maps.mean(dim=1).flatten(1))
@@ -69,7 +84,8 @@ class Transformer(nn.Module):
     def __init__(self, settings: SegmentSettings, rate: int) -> None:
         super().__init__()
         self.rate, width = rate, settings.width
-        self.embed = nn.Linear(settings.channels[-1] * SIDES[-1] ** 2, width)
+        self.embed = nn.Linear(map_size(settings.channels), width)
+        self.dynamics = Dynamics(width) if is_pretrained(settings) else None
         self.position = nn.Parameter(0.02 * torch.randn(len(range(0, settings.frames, rate)), width))
         self.layers = nn.Sequential()
         for _ in range(settings.layers):
@@ -78,8 +94,27 @@ class Transformer(nn.Module):
             )
         self.project = nn.Linear(width, EMBEDDING)
 
-    def forward(self, series: Tensor) -> Tensor:
-        return self.project(self.layers(self.embed(series[:, :: self.rate]) + self.position).mean(dim=1))
+    def forward(self, series: Tensor, geometry: Tensor | None) -> Tensor:
+        tokens = self.embed(series[:, :: self.rate]) + self.position
+        if self.dynamics and geometry is not None:
+            tokens = tokens + self.dynamics(geometry[:, :: self.rate])
+        return self.project(self.layers(tokens).mean(dim=1))
+
+
+class Dynamics(nn.Module):
+    """Each step's geometry, and how far it is from the step before and from the segment's mean."""
+
+    def __init__(self, width: int) -> None:
+        super().__init__()
+        self.norm = nn.BatchNorm1d(3 * GEOMETRY, eps=1e-3, affine=False)
+        self.noise = Noise()
+        self.embed = nn.Linear(3 * GEOMETRY, width)
+
+    def forward(self, geometry: Tensor) -> Tensor:
+        change, swing = geometry.diff(dim=1, prepend=geometry[:, :1]), geometry - geometry.mean(dim=1, keepdim=True)
+        # Roots, or a few cuts would set the scale.
+        measures = torch.cat([geometry, (change.abs() + 0.01).sqrt(), (swing.abs() + 0.01).sqrt()], dim=-1)
+        return self.embed(self.noise(self.norm(measures.mT).mT))
 
 
 class TransformerHead(nn.Module):
@@ -87,8 +122,15 @@ class TransformerHead(nn.Module):
 
     def __init__(self, settings: SegmentSettings) -> None:
         super().__init__()
+        self.geometry = nn.Linear(map_size(settings.channels), GEOMETRY) if is_pretrained(settings) else None
         self.scales = nn.ModuleList(Transformer(settings, rate) for rate in settings.rates)
-        self.project = nn.Linear(len(settings.rates) * EMBEDDING, EMBEDDING)
+        apart = settings.domain_specific and settings.each_scale
+        self.project = None if apart else nn.Linear(len(settings.rates) * EMBEDDING, EMBEDDING)
 
     def forward(self, maps: Tensor) -> Tensor:
-        return self.project(torch.cat([scale(maps.flatten(2)) for scale in self.scales], dim=-1))
+        """A row a segment or, if the scales are separated one by one, each scale's segments in turn."""
+        series = maps.flatten(2)
+        with torch.autocast(series.device.type, enabled=False):  # bf16 would round a frame's change away
+            geometry = self.geometry(series.float()) if self.geometry else None
+        outputs = [scale(series, geometry) for scale in self.scales]
+        return self.project(torch.cat(outputs, dim=-1)) if self.project else torch.cat(outputs)

@@ -1,5 +1,6 @@
 """A trained model on disk: a card in JSON and arrays in safetensors, neither of which can run code."""
 
+import json
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Self
@@ -11,9 +12,10 @@ from safetensors.numpy import load_file, save
 from impressions.errors import UserError
 from impressions.features.inputs import Precision
 from impressions.files import atomic, write_text
+from impressions.models.upgrades import upgraded_card
 from impressions.weights import Weights
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 CARD, ARRAYS, SEGMENTS = "model.json", "model.safetensors", "segments"
 ACTION_UNITS = "action_units.json"  # the user's own coefficients, if the features were made with them
 
@@ -39,9 +41,13 @@ class Card(BaseModel):
 
     @classmethod
     def read(cls, folder: Path) -> Self:
-        card = cls.model_validate_json((folder / CARD).read_bytes())
-        if card.format_version > FORMAT_VERSION:
+        stored = json.loads((folder / CARD).read_bytes())
+        if stored["format_version"] > FORMAT_VERSION:
             raise UserError(f"{folder} was written by a later version of Impressions. Upgrade to read it.")
+        card = cls.model_validate(upgraded_card(stored))
+        for stage in card.stages.values():
+            if stage.precision:
+                stage.precision.folder = folder
         return card
 
     def write(self, folder: Path) -> None:

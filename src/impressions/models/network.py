@@ -1,5 +1,6 @@
 """What the training loop needs of a network, and the pieces that all networks share."""
 
+import math
 from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from pathlib import Path
@@ -13,6 +14,7 @@ from impressions.hardware import compute_dtype
 from impressions.models.folder import load_arrays, save_arrays
 
 Batch = dict[str, Tensor]
+NOISY_CLIPS = 64  # training clips up to which `Noise` is as large as its signal
 N = TypeVar("N", bound=nn.Module)
 
 
@@ -20,13 +22,28 @@ class Network(nn.Module):
     """`forward` takes a batch and gives scores [example, target]. The batch's `labels` are for `loss` alone."""
 
     replayable = False  # whether `loss` runs the same kernels for any batch of one shape
+    target_weights: Tensor
 
     def __init__(self, targets: int) -> None:
         super().__init__()
         self.label_scale = Scale(targets)
+        self.register_buffer("target_weights", torch.ones(targets), persistent=False)
+
+    def balance_targets(self) -> None:
+        """Or a target that spans little of its range would be drowned by the others. The loss keeps its size."""
+        variance = self.label_scale.deviation.square()
+        self.target_weights.copy_(variance.mean() / variance)
+
+    def squared_error(self, predictions: Tensor, labels: Tensor) -> Tensor:
+        """Summed over the targets and averaged over the batch: the spectral paper's equations 1, 5 and 6."""
+        return ((predictions - labels).square() * self.target_weights).sum(dim=-1).mean()
 
     def loss(self, batch: Batch) -> Tensor:
-        return squared_error(self(batch), batch["labels"])
+        return self.squared_error(self(batch), batch["labels"])
+
+    def slow_parameters(self) -> list[nn.Parameter]:
+        """Those that learn at a lower rate, because they are pretrained or would soon learn the clips by heart."""
+        return []
 
 
 class Scale(nn.Module):
@@ -70,9 +87,34 @@ class Dropout(nn.Dropout):
         return values * torch.from_numpy(kept * np.float32(1 / (1 - self.p))).view(values.shape).to(values.dtype)
 
 
-def squared_error(predictions: Tensor, labels: Tensor) -> Tensor:
-    """Summed over the targets and averaged over the batch: the spectral paper's equations 1, 5 and 6."""
-    return (predictions - labels).square().sum(dim=-1).mean()
+class Noise(nn.Module):
+    """Added in training to standardised measures [example, ..., channel], with one draw for an example and channel.
+
+    It acts as a ridge penalty does, and like one it matters less with more clips.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.deviation = 0.0
+
+    def forward(self, values: Tensor) -> Tensor:
+        if not self.training:
+            return values
+        shape = (len(values), *[1] * (values.ndim - 2), values.shape[-1])
+        return values + self.deviation * torch.randn(shape, device=values.device)
+
+
+def set_noise(network: nn.Module, clips: int) -> None:
+    for module in network.modules():
+        if isinstance(module, Noise):
+            module.deviation = min(1, math.sqrt(NOISY_CLIPS / clips))
+
+
+def silence(*layers: nn.Module) -> None:
+    """Start these layers at zero, so that what they add is only what training finds a use for."""
+    for layer in layers:
+        for parameter in layer.parameters():
+            nn.init.zeros_(parameter)
 
 
 def dense(*sizes: int, dropout: float = 0, activate_last: bool = False) -> nn.Sequential:

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from impressions.config import RegressorSettings
-from impressions.models.network import Batch, Dropout, Network, Scale, dense, squared_error
+from impressions.models.network import Batch, Dropout, Network, Scale, dense, silence
 from impressions.models.separation import Penalties, Separator, two_layers
 from impressions.models.spectrum import FREQUENCIES
 
@@ -55,6 +55,8 @@ class Regressor(Network):
         if settings.multi_task:
             self.residuals = nn.Sequential(Residual(targets * width, dropout), Residual(targets * width, dropout))
             self.multi_head = dense(targets * width, 4 * width, 2 * width, targets, dropout=dropout)
+        if settings.residual:
+            silence(self.single_heads[-1], *([self.multi_head[-1]] if settings.multi_task else []))
 
     def fit_scales(self, heatmaps: Iterable[Tensor]) -> None:
         self.level.fit(heatmap[0, :, 0] for heatmap in heatmaps)
@@ -67,9 +69,9 @@ class Regressor(Network):
         amplitude[..., 0] -= self.level.mean / self.level.deviation
         return torch.cat([amplitude, phase], dim=1)
 
-    def all_scores(self, heatmaps: Tensor) -> tuple[list[Tensor], Penalties | None]:
+    def all_scores(self, batch: Batch) -> tuple[list[Tensor], Penalties | None]:
         """From the single-trait branches, and then from the multi-trait module if there is one."""
-        maps, penalties = self.normalised(heatmaps).mT, None
+        maps, penalties = self.normalised(batch["heatmap"]).mT, None
         if self.separator:  # at each frequency; a branch sees its own personality encoder alone
             columns = maps.flatten(0, 1)
             personality = self.separator.personality(columns)
@@ -79,12 +81,13 @@ class Regressor(Network):
         scores = [self.single_heads(maps.mT.reshape(len(maps), self.targets, -1).transpose(0, 1))[..., 0].T]
         if self.settings.multi_task:
             scores.append(self.multi_head(self.residuals(maps).mean(dim=1)))
-        return [self.label_scale.restore(part) for part in scores], penalties
+        start = batch["average"] - self.label_scale.mean if self.settings.residual else 0
+        return [start + self.label_scale.restore(part) for part in scores], penalties
 
     def forward(self, batch: Batch) -> Tensor:
-        return self.all_scores(batch["heatmap"])[0][-1]
+        return self.all_scores(batch)[0][-1]
 
     def loss(self, batch: Batch) -> Tensor:
-        scores, penalties = self.all_scores(batch["heatmap"])
-        error = torch.stack([squared_error(part, batch["labels"]) for part in scores]).sum()
-        return penalties.overall(error, self.settings.loss_weights) if penalties else error
+        scores, penalties = self.all_scores(batch)
+        error = torch.stack([self.squared_error(part, batch["labels"]) for part in scores]).sum()
+        return penalties.overall(error, self.settings.loss_weights, self.label_scale) if penalties else error

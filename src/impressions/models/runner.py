@@ -15,7 +15,7 @@ from impressions import store
 from impressions.dataset.clips import Clip
 from impressions.features.inputs import Precision
 from impressions.features.runner import Recipe
-from impressions.files import write_text
+from impressions.files import copy
 from impressions.models.folder import ACTION_UNITS, SEGMENTS, Card, StageCard
 from impressions.models.lesson import Lesson
 from impressions.models.predictions import write_predictions
@@ -31,15 +31,19 @@ def _family(card: Card) -> ModuleType:
 
 def train(lesson: Lesson, card: Card, recipes: list[Recipe], folder: Path) -> None:
     """The folder gets all that is needed to make the same features from a new video."""
+    for earlier in folder.glob("precision-*"):
+        earlier.unlink()
     for recipe in recipes:
         weights = Weights.read(recipe.weights) if recipe.weights else None
         decided = recipe.precision_file(lesson.folders[recipe.stage])
-        precision = Precision.model_validate_json(decided.read_bytes()) if decided.exists() else None
+        precision = Precision.read(decided) if decided.exists() else None
         card.stages[recipe.stage] = StageCard(settings=recipe.settings, weights=weights, precision=precision)
+        for file in precision.files() if precision else ():
+            copy(file, folder / file.name)
         if recipe.stage == "segments" and weights and weights.path != folder / SEGMENTS:
             shutil.copytree(weights.path, folder / SEGMENTS, dirs_exist_ok=True)
         if own := recipe.settings.get("action_units"):
-            write_text(folder / ACTION_UNITS, Path(own).read_text("utf-8"))
+            copy(Path(own), folder / ACTION_UNITS)
     _family(card).train(lesson, card, folder)
     card.write(folder)
 

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from impressions.config import LossWeights
+from impressions.models.network import Scale
 
 
 class ParallelLinear(nn.Module):
@@ -29,26 +30,31 @@ def two_layers(targets: int, inputs: int, hidden: int, outputs: int, dropout: fl
 
 
 def orthogonality(personality: Tensor, noise: Tensor) -> Tensor:
-    """Equation 2, on [target, example, channel]."""
-    return (personality.float().mT @ noise.float()).float().square().sum()
+    """Equation 2, on [target, ..., example, channel], with each matrix centred over the examples and of norm 1.
+
+    As they leave a ReLU, only zeros would be orthogonal. This way it measures their correlation, whatever their size.
+    """
+
+    def standard(values: Tensor) -> Tensor:
+        centred = values.float() - values.float().mean(dim=-2, keepdim=True)
+        return centred * (centred.square().sum(dim=(-2, -1), keepdim=True) + 1e-6).rsqrt()
+
+    return (standard(personality).mT @ standard(noise)).float().square().sum(dim=(-2, -1)).mean()
 
 
 def reconstruction(decoded: Tensor, feature: Tensor) -> Tensor:
-    """Equation 3, averaged over the batch."""
-    return (decoded.float() - feature.float()).square().mean()
+    """Equation 3, averaged over the batch. The feature is held, or it would shed whatever is hard to rebuild."""
+    return (decoded.float() - feature.detach().float()).square().mean()
 
 
 class Penalties(NamedTuple):
     orthogonality: Tensor
     reconstruction: Tensor
 
-    def overall(self, prediction: Tensor, weights: LossWeights) -> Tensor:
-        """Equation 4."""
-        return (
-            weights.prediction * prediction
-            + weights.orthogonality * self.orthogonality
-            + weights.reconstruction * self.reconstruction
-        )
+    def overall(self, prediction: Tensor, weights: LossWeights, label_scale: Scale) -> Tensor:
+        """Equation 4. The penalties are in units of the error of guessing the mean, so that any labels suit them."""
+        penalty = weights.orthogonality * self.orthogonality + weights.reconstruction * self.reconstruction
+        return weights.prediction * prediction + penalty * label_scale.deviation.square().sum()
 
 
 class Separator(nn.Module):
@@ -59,7 +65,9 @@ class Separator(nn.Module):
         # No last ReLU: the feature that it rebuilds has both signs.
         self.decoders = two_layers(targets, 2 * width, inputs, inputs, dropout, activate=False)
 
-    def penalties(self, feature: Tensor, personality: Tensor) -> Penalties:
+    def penalties(self, feature: Tensor, personality: Tensor, scales: int = 1) -> Penalties:
+        """The rows hold each scale's examples in turn."""
         noise = self.noise(feature)
         decoded = self.decoders(torch.cat([personality, noise], dim=-1))
-        return Penalties(orthogonality(personality, noise), reconstruction(decoded, feature))
+        by_scale = (part.unflatten(1, (scales, -1)) for part in (personality, noise))
+        return Penalties(orthogonality(*by_scale), reconstruction(decoded, feature))

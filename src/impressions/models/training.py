@@ -14,12 +14,13 @@ from typing import Any, Self
 import numpy as np
 import torch
 from pydantic import BaseModel
+from torch.nn.functional import l1_loss
 
 from impressions import hardware
 from impressions.config import Schedule
 from impressions.errors import UserError
 from impressions.files import atomic, remove_scratch
-from impressions.models.gradients import Gradients
+from impressions.models.learner import Learner
 from impressions.models.lesson import Lesson
 from impressions.models.network import Batch, Network, collate, moved
 from impressions.progress import SECONDS_BETWEEN_LINES, clock, say, track
@@ -49,68 +50,81 @@ class Run:
         return cls(lesson.name, lesson.seed, hardware.choose_device(lesson.device), lesson.checkpoints, key)
 
 
-def fit(network: Network, train: Examples, validation: Examples, schedule: Schedule, run: Run, phase: str) -> History:
-    """Leave the network at its best epoch on validation, and return the learning curve."""
+def fit(
+    network: Network,
+    train: Examples,
+    validation: Examples,
+    schedule: Schedule,
+    run: Run,
+    phase: str,
+    trained: bool = False,
+) -> History:
+    """Leave the network at its best epoch on validation, and return the learning curve.
+
+    If it is `trained` already, its start counts as an epoch, so a phase that only makes things worse changes nothing.
+    """
     label, path = f"{run.name} {phase}", run.checkpoints / f"{phase}.pt"
-    network.to(run.device)
-    gradients, optimiser = Gradients(network), make_optimiser(network, schedule)
+    if schedule.balanced:
+        network.balance_targets()
+    learner = Learner(network.to(run.device), schedule)
     state = _resume(path, run.key)
     if state is None:
-        # The start counts as an epoch, so a phase that only makes things worse changes nothing.
-        history = [{"epoch": 0, "validation_error": mean_error(network, validation, schedule.batch, run.device)}]
-        state = {"key": run.key, "history": history, "best": _copy(network)}
-    elif "optimiser" in state:
-        network.load_state_dict(state["network"])
-        optimiser.load_state_dict(state["optimiser"])
+        scores = validated(network, validation, schedule.batch, run.device)
+        state = {"key": run.key, "history": [{"epoch": 0, **scores, "best": 1}], "best": _copy(network)}
+    elif "learner" in state:
+        learner.load_state_dict(state["learner"])
         say(f"{label}: resuming after epoch {len(state['history']) - 1}")
     history = state["history"]
     started = spoke = time.monotonic()
     first = len(history)
-    while not _finished(history, schedule):
+    while len(history) <= schedule.epochs and len(history) - 1 - best_epoch(history) < schedule.patience:
         epoch = len(history)
         # Seeded by epoch, so that a resumed run goes the same way as an unbroken one.
         generator = np.random.default_rng([run.seed, epoch])
         torch.manual_seed(int(generator.integers(2**62)))
-        loss = train_epoch(gradients, optimiser, batches(train, schedule.batch, generator, run.device, label))
-        error = mean_error(network, validation, schedule.batch, run.device)
-        if not math.isfinite(loss + error):
+        loss = learner.learn(batches(train, schedule.batch, generator, run.device, label, schedule.least_steps))
+        scores = validated(learner.result, validation, schedule.batch, run.device)
+        if not math.isfinite(loss + scores["validation_loss"]):
             raise UserError(f"{label}: the loss is not finite in epoch {epoch}. Lower its learning rate.")
-        history.append({"epoch": epoch, "loss": loss, "validation_error": error})
-        if not (stale := _epochs_since_best(history)):
-            state["best"] = _copy(network)
+        to_beat = history[best_epoch(history)]["validation_loss"] if trained or epoch > 1 else math.inf
+        history.append({"epoch": epoch, "loss": loss, **scores, "best": int(scores["validation_loss"] < to_beat)})
+        if not (stale := epoch - best_epoch(history)):
+            state["best"] = _copy(learner.result)
         elif stale % schedule.halve_after == 0:
-            optimiser.param_groups[0]["lr"] /= 2
-        _save(path, state | {"network": network.state_dict(), "optimiser": optimiser.state_dict()})
+            learner.halve_rate()
+        _save(path, state | {"learner": learner.state_dict()})
         if (now := time.monotonic()) - spoke >= SECONDS_BETWEEN_LINES:
-            spoke, left = now, (now - started) / (epoch + 1 - first) * (schedule.epochs - epoch)
-            say(f"{label}: epoch {epoch}/{schedule.epochs}, validation ACC {1 - error:.4f}, at most {clock(left)} left")
+            spoke, left = now, clock((now - started) / (epoch + 1 - first) * (schedule.epochs - epoch))
+            accuracy = 1 - scores["validation_error"]
+            say(f"{label}: epoch {epoch}/{schedule.epochs}, validation ACC {accuracy:.4f}, at most {left} left")
     _save(path, {name: state[name] for name in ("key", "history", "best")})
     network.load_state_dict(state["best"])
-    best = history[-1 - _epochs_since_best(history)]
-    say(f"{label}: trained {len(history) - first} epochs, best validation ACC {1 - best['validation_error']:.4f}")
+    accuracy = 1 - history[kept := best_epoch(history)]["validation_error"]
+    say(f"{label}: trained {len(history) - first} epochs; kept epoch {kept}, validation ACC {accuracy:.4f}")
     return history
 
 
-def make_optimiser(network: Network, schedule: Schedule) -> torch.optim.Optimizer:
-    kinds: dict[str, Any] = {"adamw": torch.optim.AdamW, "adam": torch.optim.Adam, "sgd": torch.optim.SGD}
-    return kinds[schedule.optimiser](
-        network.parameters(), schedule.rate, weight_decay=schedule.weight_decay, fused=True
-    )
-
-
-def _epochs_since_best(history: History) -> int:
-    return len(history) - 1 - int(np.argmin([epoch["validation_error"] for epoch in history]))
-
-
-def _finished(history: History, schedule: Schedule) -> bool:
-    return len(history) > schedule.epochs or _epochs_since_best(history) >= schedule.patience
+def best_epoch(history: History) -> int:
+    return max(index for index, epoch in enumerate(history) if epoch["best"])
 
 
 def batches(
-    examples: Examples, size: int, generator: np.random.Generator, device: torch.device, label: str
+    examples: Examples,
+    size: int,
+    generator: np.random.Generator,
+    device: torch.device,
+    label: str,
+    least_steps: int = 0,
 ) -> Iterator[Batch]:
-    names = examples.draw(generator)
-    order = [names[index] for index in generator.permutation(len(names))]
+    """One pass over the examples or, if they are few, as many as fill `least_steps` batches."""
+
+    def one_pass() -> list[Any]:
+        names = examples.draw(generator)
+        return [names[index] for index in generator.permutation(len(names))]
+
+    order = one_pass()
+    while (lacking := least_steps * size - len(order)) > 0:
+        order += one_pass()[:lacking]
     groups = [order[first : first + size] for first in range(0, len(order), size)]
     # Threads, because processes pass batches through shared memory, of which containers have too little.
     with ThreadPoolExecutor(threads := torch.get_num_threads()) as readers:
@@ -121,23 +135,17 @@ def batches(
             yield collate([moved(example, device) for example in loaded])
 
 
-def train_epoch(gradients: Gradients, optimiser: torch.optim.Optimizer, epoch: Iterator[Batch]) -> float:
-    gradients.network.train()
-    losses = []
-    for batch in epoch:
-        losses.append(gradients(batch))
-        optimiser.step()
-    return float(torch.stack(losses).mean())
-
-
 @torch.no_grad()
-def mean_error(network: Network, examples: Examples, size: int, device: torch.device) -> float:
+def validated(network: Network, examples: Examples, size: int, device: torch.device) -> dict[str, float]:
+    """The squared error decides when to stop. The absolute one, which is for show, can rise while a network learns."""
     network.eval()
-    errors = []
+    predicted, labels = [], []
     for batch in batches(examples, size, np.random.default_rng(0), device, "validation"):
         with hardware.autocast(device):
-            errors.append((network(batch).clamp(0, 1) - batch["labels"]).abs())
-    return float(torch.cat(errors).mean())
+            predicted.append(network(batch).clamp(0, 1))
+        labels.append(batch["labels"])
+    pair = torch.cat(predicted), torch.cat(labels)
+    return {"validation_loss": float(network.squared_error(*pair)), "validation_error": float(l1_loss(*pair))}
 
 
 def _copy(network: Network) -> dict[str, torch.Tensor]:

@@ -32,6 +32,7 @@ class Unfrozen(Network):
         """With the backbones' shapes alone. `start` gives them their weights, or a saved state does."""
         super().__init__(len(card.targets))
         state = {key: torch.from_numpy(part) for key, part in load_arrays(folder / VIDEO_SHAPES).items()}
+        self.label_scale.load_state_dict(head.label_scale.state_dict())
         self.head, self.audio = head, vggish.VGGish()
         self.video = R2Plus1D(state, card.stages["r2plus1d"].settings["depth"])
         if head.settings.transcript:

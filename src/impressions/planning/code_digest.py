@@ -40,7 +40,7 @@ def _read(module: str) -> tuple[str, list[str]]:
         elif isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef) and ast.get_docstring(node) is not None:
             del node.body[0]
     ours = [name.removeprefix("impressions.") for name in names if name.startswith("impressions.")]
-    beside = [_path(module).with_suffix(kind) for kind in (".json", ".html")]  # its coefficients, or its template
+    beside = [_path(module).with_suffix(kind) for kind in (".json", ".safetensors", ".html")]  # its data
     return digest(_shape(tree), [file_digest(data) for data in beside if data.exists()]), [
         name for name in ours if _path(name).is_file()
     ]

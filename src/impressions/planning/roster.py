@@ -8,6 +8,7 @@ from impressions.config import (
     VIEW_STAGES,
     CrossAttentionSettings,
     FusionSettings,
+    NoSettings,
     Section,
     Settings,
     SpectralSettings,
@@ -50,8 +51,10 @@ class Roster:
         return [name for name in self.chosen if self[name].family not in ("baselines", "ensemble")]
 
     def twin(self, name: str) -> str:
-        """The first model with the same settings, which need not be trained twice."""
-        return next(model.name for model in self.known.values() if model.settings == self[name].settings)
+        """The first model with the same settings, which need not be trained twice. One with none has no twin."""
+        if isinstance(settings := self[name].settings, NoSettings):
+            return name
+        return next(model.name for model in self.known.values() if model.settings == settings)
 
     def owner(self, name: str) -> str:
         """The first model with the same segment network. The others share its features."""
@@ -68,7 +71,8 @@ class Roster:
         if isinstance(settings, SpectralSettings):
             return ["segments"] if settings.video_level == "average" else ["spectral"]
         if isinstance(settings, CrossAttentionSettings):
-            return ["r2plus1d", "vggish", *["behaviour"] * settings.behaviour, *["bert"] * settings.transcript]
+            optional = {"face": settings.geometry, "behaviour": settings.behaviour, "bert": settings.transcript}
+            return ["r2plus1d", "vggish", *(stage for stage, read in optional.items() if read)]
         if isinstance(settings, FusionSettings):
             return list(dict.fromkeys(VIEW_STAGES[view] for view in settings.views))
         return []

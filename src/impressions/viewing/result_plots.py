@@ -55,7 +55,8 @@ def curves(histories: Mapping[str, Sequence[Mapping[str, float]]]) -> Figure:
         upper, lower = grid[index].subgridspec(2, 1).subplots(sharex=True, squeeze=False)[:, 0]
         scores = [1 - epoch["validation_error"] for epoch in history]
         upper.plot(scores, color=BLUE)
-        upper.plot(np.argmax(scores), max(scores), "o", color=BLUE)
+        kept = max(index for index, epoch in enumerate(history) if epoch["best"])
+        upper.plot(kept, scores[kept], "o", color=BLUE)
         lower.plot(range(1, len(history)), [epoch["loss"] for epoch in history[1:]], color=ORANGE)
         upper.set_title(name, fontsize=9)
         lower.set_xlabel("epoch")

@@ -1,0 +1,37 @@
+"""Reads what earlier releases stored. Each setting that has come since gets the value that means what they did."""
+
+from typing import Any
+
+Stored = dict[str, Any]
+PLAIN_SCHEDULE = {"least_steps": 0, "averaging": 0, "balanced": False}
+
+
+def upgraded_card(card: Stored) -> Stored:
+    if card["format_version"] == 1:
+        for stage in card["stages"].values():
+            if precision := stage["precision"]:
+                # It listed the formats that a machine could choose from. All of them stayed within 0.999 of fp32.
+                format_ = "bf16" if "bf16" in precision["allowed"] else "fp32"
+                stage["precision"] = {"format": format_, "cosines": precision["cosines"]}
+        settings = card["settings"]
+        if card["family"] == "spectral":
+            _upgrade_segment_settings(settings["segments"])
+            settings["regressor"]["residual"] = False
+            settings["regressor"]["training"] |= PLAIN_SCHEDULE
+        if card["family"] == "cross_attention":
+            settings["geometry"] = False
+            settings["training"] |= PLAIN_SCHEDULE
+            settings["fine_tuning"] |= PLAIN_SCHEDULE
+    return card
+
+
+def upgraded_segments(description: Stored) -> Stored:
+    if "format_version" not in description:
+        _upgrade_segment_settings(description["settings"])
+    return description
+
+
+def _upgrade_segment_settings(settings: Stored) -> None:
+    settings |= {"pretrained": False, "augment": False, "each_scale": False}
+    settings["pretraining"] |= PLAIN_SCHEDULE
+    settings["training"] |= PLAIN_SCHEDULE
