@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 import pandas as pd
 from filming import write_video
-from running import read_rows
+from running import read_rows, write_rows
 
 from impressions.evaluation.metrics import interval, resampled_means
 from impressions.files import digest

@@ -160,9 +160,7 @@ def test_int8_keeps_to_fp32_on_real_clips_and_in_predictions(sample, stand_ins, 
         for own in (folders, folders | {"r2plus1d": tmp_path})
     )
     moved = np.abs(tuned - plain)
-    print(
-        f"\n{len(cosines)} chunks; cosine to fp32, face and context: least {np.min(cosines, 0)}, mean {np.mean(cosines, 0)}"
-    )
+    print(f"\n{len(cosines)} chunks, face and context: least cosine {np.min(cosines, 0)}, mean {np.mean(cosines, 0)}")
     print(f"cross_attention moves by {moved.mean():.5f} on average, and {moved.max():.5f} at most")
     assert np.min(cosines) >= 0.995
     assert 0 < moved.mean() <= 0.002

@@ -91,7 +91,7 @@ rule extract_r2plus1d:
         "logs/extract_r2plus1d/{shard}.log",
     benchmark:
         "results/benchmarks/extract_r2plus1d/{shard}.tsv"
-    priority: 20
+    priority: 32
     conda:
         ENVIRONMENT
     resources:

@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 from functools import cached_property
+from itertools import islice
 from pathlib import Path
+from typing import TypeVar
 
 import av
 import numpy as np
@@ -16,6 +18,8 @@ LONGEST_SIDE = 1920
 LONGEST_MINUTES = 30
 # Headers are often a little off, so less than this is not taken for truncation.
 TRUNCATION_SECONDS = 0.5
+BURST = 24  # frames
+T = TypeVar("T")
 
 
 class Frame:
@@ -95,7 +99,7 @@ class Video:
         if not self.duration:
             return
         scaler, size, previous = VideoReformatter(), None, -np.inf
-        for frame, aspect in self._decoded():
+        for frame, aspect in _in_bursts(self._decoded()):
             size = size or _display_size(frame.width * aspect, frame.height)
             time = max(0.0, previous + 1 / (self.frame_rate or 30)) if frame.pts is None else frame.time - self.start
             if previous < time <= self.duration + 1:
@@ -121,6 +125,12 @@ class Video:
                         if container.format.name == "avi":  # it stores no presentation times
                             frame.pts = None if stream.codec_context.has_b_frames else frame.pts
                         yield frame, aspect
+
+
+def _in_bursts(frames: Iterator[T]) -> Iterator[T]:
+    """Decoding and tracking by turns, a frame at a time, push each other out of the cache and cost a tenth more."""
+    while burst := list(islice(frames, BURST)):
+        yield from burst
 
 
 def _display_size(width: float, height: float) -> tuple[int, int]:
