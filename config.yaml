@@ -105,9 +105,9 @@ spectral:
     loss_weights: {prediction: 1, orthogonality: 0.1, reconstruction: 0.5}
     samples_per_clip: 2  # in an epoch
     pretraining: {optimiser: adamw, rate: 0.002, weight_decay: 0.01, batch: 8, averaging: 0.97, balanced: true,
-                  least_steps: 30, epochs: 0, patience: 3, halve_after: 2}
+                  epoch_steps: 30, least_steps: 200, epochs: 0, patience: 3, halve_after: 2}
     training: {optimiser: adamw, rate: 0.0005, weight_decay: 0.01, batch: 8, averaging: 0.97, balanced: true,
-               least_steps: 30, epochs: 20, patience: 6, halve_after: 3}
+               epoch_steps: 30, least_steps: 240, epochs: 20, patience: 6, halve_after: 3}
   video_level: features  # the spectrum of the segments' `features` or `predictions`, or their `average`
   regressor:
     width: 32
@@ -118,7 +118,7 @@ spectral:
     domain_specific: false
     loss_weights: {prediction: 1, orthogonality: 0.1, reconstruction: 0.5}
     training: {optimiser: adamw, rate: 0.001, weight_decay: 0.01, batch: 16, averaging: 0.97, balanced: true,
-               least_steps: 10, epochs: 200, patience: 30, halve_after: 10}
+               epoch_steps: 10, least_steps: 0, epochs: 200, patience: 30, halve_after: 10}
 
 cross_attention:
   width: 128
@@ -126,15 +126,15 @@ cross_attention:
   layers: 3
   dropout: 0.2
   window: 7  # the most chunks that the LSTMs take
-  geometry: true  # the query also gets the face's shape, and how it moves
+  geometry: true  # start from a linear fit to the face's shape and how it moves
   behaviour: true
   transcript: true
   demographics: false
   lstm: true
   training: {optimiser: adamw, rate: 0.0003, weight_decay: 0.01, batch: 8, averaging: 0.97, balanced: true,
-             least_steps: 30, epochs: 60, patience: 10, halve_after: 4}
+             epoch_steps: 30, least_steps: 0, epochs: 60, patience: 10, halve_after: 4}
   fine_tuning: {optimiser: adam, rate: 0.00001, weight_decay: 0, batch: 8, averaging: 0, balanced: true,
-                least_steps: 0, epochs: 0, patience: 20, halve_after: 5}
+                epoch_steps: 0, least_steps: 0, epochs: 0, patience: 20, halve_after: 5}
 
 fusion:
   views: [face, scene, voice, text, behaviour]

@@ -20,7 +20,7 @@ SECONDS, RATE, WINDOWS, LONGEST_SIDE = 3, 30, 6, 640
 # Speed is in doublings. The others are the mean of AU12, and the deviation of AU25.
 TARGETS = {"speed": (-1, 1), "smile": (0, 5), "mouth_movement": (0, 2.5)}
 MOTION = ("speed", "mouth_movement")
-FOLDS = 4
+FOLDS, SEED = 4, "check"
 
 
 class Score(NamedTuple):
@@ -42,7 +42,7 @@ def _windows(sample, row, folder, held):
     video = Video(sample / row["video"])
     times, frames = zip(*((frame.time, _shrunk(frame.rgb)) for frame in video.frames()), strict=True)
     openface = pd.read_csv(sample / f"openface/{video.path.stem}.csv", skipinitialspace=True)
-    generator = random.Random(video.path.stem)
+    generator = random.Random(f"{SEED} {video.path.stem}")
     # Everyone is shown at every speed, so that knowing the person tells nothing.
     for index, step in enumerate(generator.sample(range(WINDOWS), WINDOWS)):
         speed = -1 + 2 * (step + generator.random()) / WINDOWS
@@ -68,7 +68,7 @@ def split_of(source, people, fold):
 
 def held_out_scores(work, rows, models):
     """{(model, target): Score}, with each window predicted by the fold that did not see its person."""
-    people = sorted({row["source"] for row in rows}, key=digest)
+    people = sorted({row["source"] for row in rows}, key=lambda source: digest(SEED, source))
     work.configure(data=str(work.folder / "manifest.csv"), targets=list(TARGETS))
     work.configure(label_range={name: list(span) for name, span in TARGETS.items()})
     models, predicted = ["mean", *models], {}

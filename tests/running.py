@@ -21,7 +21,7 @@ from impressions.dataset.clips import BIG_FIVE
 
 ROOT = Path(__file__).parents[1]
 SNAKEMAKE = Path(sys.executable).with_name("snakemake")
-BRIEF = {"epochs": 2, "least_steps": 2}
+BRIEF = {"epochs": 2, "epoch_steps": 2}
 SMALL = {
     "weights": "untrained",
     "models": ["spectral", "cross_attention", "fusion", "ensemble"],

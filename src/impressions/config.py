@@ -126,6 +126,7 @@ class Schedule(Section):
     rate: Positive
     weight_decay: Annotated[float, Field(ge=0)]
     batch: Count
+    epoch_steps: Index
     least_steps: Index
     epochs: Index
     patience: Count

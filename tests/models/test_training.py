@@ -18,6 +18,7 @@ SCHEDULE = Schedule(
     epochs=12,
     patience=12,
     halve_after=2,
+    epoch_steps=0,
     least_steps=0,
     averaging=0.5,
     balanced=False,
@@ -78,9 +79,16 @@ def test_the_start_is_kept_only_if_it_was_trained_already(run, already):
     assert (best_epoch(history) == 0) == already
 
 
+def test_no_epoch_is_kept_before_the_least_steps(run):
+    contrary = examples(label=lambda point: 1 - point[:, :1])
+    _, history = trained(run, validation=contrary, schedule=SCHEDULE.model_copy(update={"least_steps": 28}))
+    assert history[1]["validation_loss"] < history[6]["validation_loss"]
+    assert best_epoch(history) >= 6  # of 5 steps each
+
+
 def test_few_examples_are_gone_through_until_an_epoch_has_its_steps():
     numbers = Examples(lambda _: range(5), lambda number: {"number": torch.tensor([number])})
-    read = [batch["number"] for batch in batches(numbers, 4, np.random.default_rng(0), CPU, "", least_steps=10)]
+    read = [batch["number"] for batch in batches(numbers, 4, np.random.default_rng(0), CPU, "", epoch_steps=10)]
     assert (len(read), torch.cat(read).bincount().tolist()) == (10, [8] * 5)
 
 

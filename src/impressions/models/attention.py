@@ -10,13 +10,13 @@ from torch.nn import functional
 from impressions.config import CrossAttentionSettings
 from impressions.features.geometry import DISTANCES
 from impressions.hardware import for_computing
-from impressions.models.network import Batch, Network, Noise, Scale, dense, silence
+from impressions.models.network import Batch, Network, Scale, dense, silence
 
 STEPS, MAP_CHANNELS, FACE_SIDE = 16, 128, 14
 BEHAVIOUR_CHANNELS = 2 * 13  # confidence, and whether it was observed
 AUDIO_PATCHES, AUDIO_CHANNELS, AUDIO_WIDTH = 2, 128, 100
 POSITION_WIDTH = 10
-GEOMETRY_CHANNELS = 4 * (len(DISTANCES) + 3)  # see `geometry_of_chunks`
+GEOMETRY_CHANNELS = 4 * (len(DISTANCES) + 3)  # see linear_start.py
 
 
 class Sizes(NamedTuple):
@@ -134,7 +134,6 @@ class CrossAttention(Network):
         self.scales = nn.ModuleDict({name: Scale(count) for name, count in channels.items() if count})
         self.face = FaceQuery(width, settings.dropout)
         self.query = dense(width + sizes.demographics, width, activate_last=True)
-        self.geometry = nn.Sequential(Noise(), nn.Linear(GEOMETRY_CHANNELS, width)) if settings.geometry else None
         self.position = Position(sizes.context_side)
         self.audio = nn.Linear(AUDIO_PATCHES * AUDIO_CHANNELS, AUDIO_WIDTH)
         self.keys, self.values = Memory(width, settings.behaviour), Memory(width, settings.behaviour)
@@ -143,13 +142,13 @@ class CrossAttention(Network):
         )
         self.lstm = nn.LSTM(width, width, num_layers=2, batch_first=True) if settings.lstm else None
         self.head = dense(width + sizes.text_channels, width, sizes.targets, dropout=settings.dropout)
-        if self.geometry:  # on few clips, the maps would be learned by heart before it is heard
-            silence(*(cast(AttentionLayer, layer).output for layer in self.layers))
-            cast(nn.Linear, self.query[0]).weight.data *= 0.1
+        self.linear = nn.Linear(GEOMETRY_CHANNELS, sizes.targets).requires_grad_(False) if settings.geometry else None
 
-    def slow_parameters(self) -> list[nn.Parameter]:
-        readers = (self.face, self.keys, self.values) if self.geometry else ()
-        return [parameter for reader in readers for parameter in reader.parameters()]
+    def start_from_geometry(self, weight: Tensor, bias: Tensor) -> None:
+        """From a linear fit, which needs far fewer people than the layers do. They learn what it leaves."""
+        assert self.linear
+        self.linear.load_state_dict({"weight": weight, "bias": bias})
+        silence(self.head[-1])
 
     def standard(self, name: str, batch: Batch) -> Tensor:
         """An input on the training clips' scale. Where it is missing, it is their mean."""
@@ -164,8 +163,6 @@ class CrossAttention(Network):
         if self.settings.demographics:
             query = torch.cat([query.float(), batch["demographics"].repeat_interleave(batch["chunks"], dim=0)], dim=-1)
         query = self.query(query)
-        if self.geometry:
-            query = query + self.geometry(self.standard("geometry", batch))
         behaviour = batch["behaviour"] if self.settings.behaviour else None
         audio = self.audio(self.standard("audio", batch).flatten(1))
         parts = (self.maps("context", batch), self.position(), behaviour, audio)
@@ -190,4 +187,6 @@ class CrossAttention(Network):
             scores = self.label_scale.restore(self.head(video))
             if self.lstm is None:
                 scores = torch.stack([chunks.quantile(0.5, dim=0) for chunks in scores.split(counts)])
+            if self.linear:
+                scores = scores + self.linear(self.standard("geometry", batch)) * self.label_scale.deviation
             return scores

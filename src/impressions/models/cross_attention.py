@@ -13,16 +13,16 @@ from impressions import hardware, store
 from impressions.config import CrossAttentionSettings
 from impressions.dataset.clips import Clip
 from impressions.layout import Arrays
-from impressions.models.attention import BEHAVIOUR_CHANNELS, GEOMETRY_CHANNELS, STEPS, CrossAttention, Sizes
+from impressions.models import linear_start
+from impressions.models.attention import BEHAVIOUR_CHANNELS, STEPS, CrossAttention, Sizes
 from impressions.models.demographics import Encoding
 from impressions.models.folder import ARRAYS, Card
 from impressions.models.lesson import Lesson
-from impressions.models.network import Batch, Scale, moved, restored, save_network, set_noise
+from impressions.models.network import Batch, Scale, moved, restored, save_network
 from impressions.models.training import Examples, Run, fit
-from impressions.timeline import CHUNK_SECONDS, CHUNK_TICKS, GRID_HZ, nearest, windows
+from impressions.timeline import CHUNK_SECONDS, nearest, windows
 
 SCALE_SAMPLE = 256  # training windows that the inputs' means and deviations are taken from
-LAGS = (1, 5)  # ticks
 
 
 def chunk_count(clip: Clip, folders: store.Folders) -> int:
@@ -37,19 +37,6 @@ def behaviour_steps(behaviour: Arrays, starts: np.ndarray) -> np.ndarray:
     if not len(frames):
         frames = np.zeros((1, BEHAVIOUR_CHANNELS), np.float32)
     return frames[nearest(behaviour["time"], times)].reshape(-1, STEPS, per_step, BEHAVIOUR_CHANNELS).mean(axis=2)
-
-
-def geometry_of_chunks(face: Arrays, starts: np.ndarray) -> Arrays:
-    """The face's distances and the head's angles: their mean, their deviation, and their mean change at two lags."""
-    result, present = np.zeros((len(starts), GEOMETRY_CHANNELS), np.float32), np.zeros(len(starts), bool)
-    measures = np.hstack([face["geometry"], np.radians(face["head_pose"][:, 3:]) / 5])  # all of a size
-    for chunk, start in enumerate(starts):
-        ticks = measures[nearest(face["time"], start + np.arange(CHUNK_TICKS) / GRID_HZ)]
-        seen = ticks[np.isfinite(ticks).all(axis=1)]
-        if len(seen) >= CHUNK_TICKS / 2:
-            changes = (np.abs(seen[lag:] - seen[:-lag]).mean(axis=0) for lag in LAGS)
-            result[chunk], present[chunk] = np.concatenate([seen.mean(axis=0), seen.std(axis=0), *changes]), True
-    return {"geometry": result, "geometry_present": present}
 
 
 @dataclass(frozen=True)
@@ -73,8 +60,7 @@ class Reader:
             "audio_present": audio["present"],
         }
         if self.settings.geometry:
-            face = store.read(self.folders["face"], clip.id, "time", "geometry", "head_pose")
-            by_chunk |= geometry_of_chunks(face, maps["time"])
+            arrays |= linear_start.geometry_of(clip, rows, self.folders)
         if self.settings.behaviour:
             behaviour = store.read(self.folders["behaviour"], clip.id, "time", "confidence", "observed")
             by_chunk["behaviour"] = behaviour_steps(behaviour, maps["time"])
@@ -130,7 +116,8 @@ def train(lesson: Lesson, card: Card, folder: Path) -> None:
     window = min(settings.window, max(1, *(chunk_count(clip, lesson.folders) for clip in lesson.train)))
     training, validation = (reader.examples(clips, window) for clips in splits)
     network, sizes = _scaled_network(settings, training, torch.tensor([clip.labels for clip in lesson.train]))
-    set_noise(network, len(lesson.train))
+    if settings.geometry:
+        linear_start.start(network, training.draw(np.random.default_rng(0)), lesson.folders)
     card.history["frozen"] = fit(network, training, validation, settings.training, run, "network")
     if settings.fine_tuning.epochs:
         network = _unfrozen().Unfrozen.start(network, card, folder)

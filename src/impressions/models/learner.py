@@ -11,7 +11,7 @@ from impressions.models.gradients import Gradients
 from impressions.models.network import Batch, Network
 
 OPTIMISERS: dict[str, Any] = {"adamw": torch.optim.AdamW, "adam": torch.optim.Adam, "sgd": torch.optim.SGD}
-SLOW = 0.1  # of the rate, for a network's `slow_parameters`
+SLOW = 0.03  # of the rate, for a network's `slow_parameters`
 
 
 class Learner:
@@ -33,8 +33,8 @@ class Learner:
         """What is validated and kept."""
         return cast(Network, self.average.module) if self.average else self.network
 
-    def learn(self, batches: Iterator[Batch]) -> float:
-        """Take a step for each batch, and return their mean loss."""
+    def learn(self, batches: Iterator[Batch]) -> list[float]:
+        """Take a step for each batch, and return their losses."""
         self.network.train()
         losses = []
         for batch in batches:
@@ -42,7 +42,7 @@ class Learner:
             self.optimiser.step()
             if self.average:
                 self.average.update_parameters(self.network)
-        return float(torch.stack(losses).mean())
+        return torch.stack(losses).tolist()
 
     def halve_rate(self) -> None:
         for group in self.optimiser.param_groups:

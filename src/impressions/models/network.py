@@ -42,7 +42,7 @@ class Network(nn.Module):
         return self.squared_error(self(batch), batch["labels"])
 
     def slow_parameters(self) -> list[nn.Parameter]:
-        """Those that learn at a lower rate, because they are pretrained or would soon learn the clips by heart."""
+        """Those that learn at a lower rate, because they are pretrained."""
         return []
 
 

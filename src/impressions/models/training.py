@@ -82,11 +82,13 @@ def fit(
         # Seeded by epoch, so that a resumed run goes the same way as an unbroken one.
         generator = np.random.default_rng([run.seed, epoch])
         torch.manual_seed(int(generator.integers(2**62)))
-        loss = learner.learn(batches(train, schedule.batch, generator, run.device, label, schedule.least_steps))
-        scores = validated(learner.result, validation, schedule.batch, run.device)
+        losses = learner.learn(batches(train, schedule.batch, generator, run.device, label, schedule.epoch_steps))
+        loss, scores = float(np.mean(losses)), validated(learner.result, validation, schedule.batch, run.device)
         if not math.isfinite(loss + scores["validation_loss"]):
             raise UserError(f"{label}: the loss is not finite in epoch {epoch}. Lower its learning rate.")
-        to_beat = history[best_epoch(history)]["validation_loss"] if trained or epoch > 1 else math.inf
+        # A few validation clips can favour a network that has barely begun, so the first steps are kept unjudged.
+        judged = (trained or epoch > 1) and (epoch - 1) * len(losses) >= schedule.least_steps
+        to_beat = history[best_epoch(history)]["validation_loss"] if judged else math.inf
         history.append({"epoch": epoch, "loss": loss, **scores, "best": int(scores["validation_loss"] < to_beat)})
         if not (stale := epoch - best_epoch(history)):
             state["best"] = _copy(learner.result)
@@ -114,16 +116,16 @@ def batches(
     generator: np.random.Generator,
     device: torch.device,
     label: str,
-    least_steps: int = 0,
+    epoch_steps: int = 0,
 ) -> Iterator[Batch]:
-    """One pass over the examples or, if they are few, as many as fill `least_steps` batches."""
+    """One pass over the examples or, if they are few, as many as fill `epoch_steps` batches."""
 
     def one_pass() -> list[Any]:
         names = examples.draw(generator)
         return [names[index] for index in generator.permutation(len(names))]
 
     order = one_pass()
-    while (lacking := least_steps * size - len(order)) > 0:
+    while (lacking := epoch_steps * size - len(order)) > 0:
         order += one_pass()[:lacking]
     groups = [order[first : first + size] for first in range(0, len(order), size)]
     # Threads, because processes pass batches through shared memory, of which containers have too little.

@@ -3,7 +3,7 @@
 from typing import Any
 
 Stored = dict[str, Any]
-PLAIN_SCHEDULE = {"least_steps": 0, "averaging": 0, "balanced": False}
+PLAIN_SCHEDULE = {"epoch_steps": 0, "least_steps": 0, "averaging": 0, "balanced": False}
 
 
 def upgraded_card(card: Stored) -> Stored:
