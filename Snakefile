@@ -1,6 +1,8 @@
 # From talking-head videos to apparent Big Five scores. The settings and their defaults are in config.yaml.
+#
+# Each rule runs `python -m impressions.job MODULE:FUNCTION`, a function under src/impressions/. Its `recipe` is a file
+# with the job's settings and a digest of its code, so that a change to either runs the job again.
 
-import re
 import sys
 from pathlib import Path
 
@@ -9,26 +11,27 @@ from snakemake.utils import min_version
 min_version("9.27")
 
 # A checkout runs its own code, whatever else is installed.
-sys.path.insert(0, str(Path(workflow.basedir, "src")))
+HERE = Path(str(workflow.current_basedir)).absolute()
+sys.path.insert(0, str(HERE / "src"))
 
-from impressions.features.stages import LABEL_FREE, STAGES
-from impressions.planning import feature_jobs, model_jobs, paths
-from impressions.planning.bridge import Bridge
-from impressions.planning.needs import Needs
+from impressions.features.registry import STAGES
+from impressions.planning.jobs import Jobs
+from impressions.planning.resources import Requests
+from impressions.storage import paths
 
-bridge = Bridge(workflow, config)
-project = bridge.project
-needs = Needs(project, on_cluster=lambda: workflow.non_local_exec)
-ENVIRONMENT = Path(workflow.basedir, "envs", "conda.yaml")
-FEATURES = [*map(paths.index, LABEL_FREE), paths.QC, paths.QC_PASSED]
-
-shell.prefix(bridge.shell_prefix())
+jobs = Jobs(workflow, config)
+jobs.session.use_this_code(shell)
+project, settings, recipe = jobs.project, jobs.settings, jobs.recipe
+resources = Requests(project, jobs.session.on_cluster)
+ENVIRONMENT = HERE / "envs" / "conda.yaml"
+FEATURES = [*(paths.index(name) for name, stage in STAGES.items() if not stage.trained), paths.QC, paths.QC_PASSED]
 
 
 wildcard_constraints:
-    shard=r"\d+",
-    model="|".join(map(re.escape, project.roster.known)),
-    owner=bridge.models_of("spectral"),
+    stage="|".join(STAGES),
+    shard=r"\d+-of-\d+",
+    model=jobs.models_of(*(model.family.name for model in jobs.models.values())),
+    owner=jobs.models_of("spectral"),
 
 
 rule all:
@@ -43,4 +46,8 @@ include: "workflow/rules/results.smk"
 
 
 onstart:
-    bridge.start()
+    jobs.download()
+
+
+onsuccess:
+    jobs.set_aside()

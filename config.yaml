@@ -5,6 +5,8 @@
 data: demo
 # Only the features that these read are computed. `mean` and `same_source` are always scored.
 models: [spectral, cross_attention, fusion, ensemble]
+# Python files, or installed modules, that declare stages, models or views of your own: see docs/extending.md.
+extensions: []
 # `pretrained` or `untrained`, for R(2+1)D and VGGish. Unset: untrained on the demo, pretrained otherwise.
 weights:
 # Label columns. Unset: the Big Five.
@@ -36,6 +38,11 @@ sources:
   bert: google-bert/bert-base-uncased
   image: facebook/dinov2-small
   speech: openai/whisper-base
+# The commit that is taken of each Hugging Face name. Any other gets its latest.
+revisions:
+  openai/whisper-base: e37978b90ca9030d5170a5c07aadb050351a65bb
+  google-bert/bert-base-uncased: 86b5e0934494bd15c9632b12f734a8a67f723594
+  facebook/dinov2-small: ed25f3a31f01632728cabb09d1542f84ab7b0056
 # Where files from URLs are kept.
 weights_folder: ~/.cache/impressions
 

@@ -8,8 +8,9 @@ import pytest
 from hypothesis import settings as hypothesis_settings
 from running import Work
 
-from impressions import weights
 from impressions.config import load_settings
+from impressions.features.pretrained import weights
+from impressions.features.registry import STAGES
 
 hypothesis_settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 hypothesis_settings.load_profile("quick")
@@ -37,14 +38,14 @@ def stand_ins(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def fetched(settings, tmp_path_factory):
+def fetched(settings):
     """The path of some weights: untrained for R(2+1)D and VGGish, real for the rest."""
 
     def fetch(name):
-        source = weights.UNTRAINED if name.startswith(("r2plus1d", "vggish")) else getattr(settings.sources, name)
-        record = tmp_path_factory.mktemp("weights") / "record.json"
-        weights.fetch(name, source, Path(settings.weights_folder).expanduser(), record)
-        return weights.Weights.read(record).path
+        declared = STAGES[name.partition("_")[0]].weights if name != "whisper" else STAGES["transcript"].weights
+        source = weights.UNTRAINED if declared.untrained else getattr(settings.sources, name)
+        folder = Path(settings.weights_folder).expanduser()
+        return weights.obtained(name, source, folder, settings.revisions.get(source), declared.untrained)
 
     return fetch
 
@@ -58,18 +59,38 @@ def finished(tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def snapshot(finished, tmp_path_factory):
-    """A copy that has settled in its place, and a backup of it."""
-    work = finished.copy_to(tmp_path_factory.mktemp("snapshot") / "work")
-    assert not work.run().computed
-    shutil.copytree(work.folder, backup := work.folder.with_name("backup"), symlinks=True)
-    return work, backup
+def light(tmp_path_factory):
+    """The same clips through one model that needs no torch, for tests that run the workflow many times."""
+    work = Work.with_small_data(tmp_path_factory.mktemp("light"))
+    work.configure(models=["acts"])
+    work.run()
+    return work
+
+
+@pytest.fixture(scope="session")
+def restored(tmp_path_factory):
+    """From a run to a copy of it that has settled in its place, and is put back as it was for each test."""
+    snapshots = {}
+
+    def restore(original):
+        if original.folder not in snapshots:
+            snapshots[original.folder] = copy = original.copy_to(tmp_path_factory.mktemp("snapshot") / "work")
+            assert not copy.run().computed
+            shutil.copytree(copy.folder, copy.folder.with_name("backup"), symlinks=True)
+        copy = snapshots[original.folder]
+        shutil.rmtree(copy.folder)
+        shutil.copytree(copy.folder.with_name("backup"), copy.folder, symlinks=True)
+        return Work(copy.folder, copy.config)
+
+    return restore
 
 
 @pytest.fixture
-def work(snapshot):
+def work(restored, finished):
     """A finished run to change."""
-    work, backup = snapshot
-    shutil.rmtree(work.folder)
-    shutil.copytree(backup, work.folder, symlinks=True)
-    return Work(work.folder, work.config)
+    return restored(finished)
+
+
+@pytest.fixture
+def small(restored, light):
+    return restored(light)

@@ -2,8 +2,9 @@
 
 from whisper.normalizers import EnglishTextNormalizer
 
-from impressions.features import bert, transcript
+from impressions.features.bert import extract as bert
 from impressions.features.inputs import Inputs
+from impressions.features.transcript import extract as transcript
 
 
 def edit_distance(first, second):

@@ -6,7 +6,8 @@ import torch
 from torch import nn
 from torch.nn import functional
 
-from impressions.models import attention, c3d, network, regressor
+from impressions.models.cross_attention import network as attention
+from impressions.models.spectral import c3d
 
 
 def standard(maps):
@@ -41,18 +42,11 @@ class Patches(nn.Conv3d):
         return super().forward((frames.permute(0, 4, 1, 2, 3).contiguous() - 128.0) / 128)
 
 
-class Convolution(nn.Conv1d):
-    def forward(self, maps):
-        return super().forward(maps.mT).mT
-
-
 PLAIN = {
     attention.FaceQuery: FaceQuery,
     attention.Memory: Memory,
     attention.AttentionLayer: AttentionLayer,
     c3d.Patches: Patches,
-    regressor.Convolution: Convolution,
-    network.Dropout: nn.Dropout,
 }
 
 

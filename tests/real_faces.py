@@ -12,9 +12,9 @@ from filming import write_video
 from running import read_rows, write_rows
 
 from impressions.evaluation.metrics import interval, resampled_means
-from impressions.files import digest
+from impressions.media.timeline import nearest
 from impressions.media.video import Video
-from impressions.timeline import nearest
+from impressions.storage.files import digest
 
 SECONDS, RATE, WINDOWS, LONGEST_SIDE = 3, 30, 6, 640
 # Speed is in doublings. The others are the mean of AU12, and the deviation of AU25.

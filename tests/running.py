@@ -4,22 +4,29 @@ import csv
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
 import threading
+import time
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
 
+import pytest
 import yaml
 
-from impressions.config import DemoSettings, load_settings, merged
+from impressions.config import load_settings
 from impressions.dataset import demo, demo_video
 from impressions.dataset.clips import BIG_FIVE
+from impressions.dataset.settings import DemoSettings
+from impressions.runtime.sections import merged
+from impressions.storage import hdf5
 
 ROOT = Path(__file__).parents[1]
+BEHAVIOUR_CODE, TILT = "src/impressions/features/behaviour/extract.py", "np.abs(head_pose[:, 5])"
 SNAKEMAKE = Path(sys.executable).with_name("snakemake")
 BRIEF = {"epochs": 2, "epoch_steps": 2}
 SMALL = {
@@ -29,6 +36,7 @@ SMALL = {
     "speech": {"layers": [1]},
     "spectral": {"segments": {"pretraining": BRIEF, "training": BRIEF}, "regressor": {"training": BRIEF}},
     "cross_attention": {"training": BRIEF},
+    "variants": {"acts": {"like": "fusion", "views": ["behaviour"]}},
 }
 
 
@@ -59,12 +67,26 @@ def write_rows(path, rows):
         writer.writerows(rows)
 
 
+def command(*arguments, fails=False, **environment):
+    """The `impressions` command."""
+    words = [SNAKEMAKE.with_name("impressions"), *arguments]
+    done = subprocess.run(words, capture_output=True, text=True, env=os.environ | environment)
+    assert bool(done.returncode) == fails, done.stderr
+    assert "Traceback" not in done.stderr
+    return done
+
+
+def workflows_scores(work, model, clip="demo004"):
+    row = next(row for row in read_rows(work.results / f"predictions/{model}.csv") if row["clip"] == clip)
+    return pytest.approx([float(row[name]) for name in BIG_FIVE], abs=0.0002)
+
+
 @dataclass
 class Outcome:
     output: str
     rules: set[str]  # that ran
     computed: dict[str, set[str]]  # the clips of each stage that were made anew
-    trained: set[str]  # the models that went through at least one epoch
+    trained: set[str]  # the models, and segment networks, that were fitted anew
 
 
 @dataclass
@@ -72,6 +94,7 @@ class Work:
     folder: Path
     config: dict = field(default_factory=dict)
     checkout: Path = ROOT
+    outcome: Outcome | None = None  # of its latest run
 
     @classmethod
     def with_small_data(cls, folder):
@@ -89,7 +112,7 @@ class Work:
         shutil.copytree(self.folder, folder)
         for video in (folder / "videos").iterdir():
             video.unlink()
-            video.symlink_to(self.folder / "videos" / video.name)
+            video.symlink_to((self.folder / "videos" / video.name).resolve())
         return Work(folder, self.config | {"data": str(folder / "manifest.csv")})
 
     @property
@@ -112,6 +135,15 @@ class Work:
     def configure(self, **changes):
         self.config = merged(self.config, changes)
 
+    def edit(self, path, old, new, folder=None):
+        file = (folder or self.checkout) / path
+        assert old in file.read_text() and ROOT not in file.parents
+        file.write_text(file.read_text().replace(old, new, 1))
+
+    def add_clip(self, name):
+        demo_video.film(self.folder / f"videos/{name}.mp4", demo.planted(name, 0), 2.2)
+        self.edit_manifest(lambda rows: rows.append(rows[1] | {"video": f"videos/{name}.mp4", "split": "train"}))
+
     def edit_manifest(self, change):
         rows = read_rows(self.folder / "manifest.csv")
         change(rows)
@@ -123,19 +155,44 @@ class Work:
         options = ["--cores", "2", "-d", self.folder, "--configfile", self.folder / "settings.yaml"]
         return [str(part) for part in (SNAKEMAKE, *targets, *options, *arguments)]
 
-    def _clip_files(self):
+    def stored(self):
+        """When each clip's file of each stage was written."""
         return {path: path.stat().st_mtime_ns for path in self.results.glob("features/*/*.h5")}
 
+    def digests(self):
+        return {path.relative_to(self.results): hdf5.attributes(path)["digest"] for path in self.stored()}
+
+    def logs(self, rule):
+        return "".join(path.read_text() for path in (self.folder / "logs").glob(f"{rule}*/**/*.log"))
+
+    def _fits(self):
+        return {(path, path.stat().st_mtime_ns) for path in self.results.glob(".jobs/fits/*/*/fit.json")}
+
+    def environment(self):
+        return os.environ | {"PATH": f"{SNAKEMAKE.parent}:{os.environ['PATH']}"}
+
     def run(self, *arguments, targets=("results/acc.csv",), fails=False, wrapper=(), **environment):
-        before = self._clip_files()
+        before, fits, logs = self.stored(), self._fits(), set(self.folder.glob(".snakemake/log/*"))
         command = [*wrapper, *self.command(*arguments, targets=targets)]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
         done = subprocess.run(command, cwd=self.checkout, text=True, env=os.environ | environment, **pipes)
         assert bool(done.returncode) == fails, done.stdout[-6000:]
         computed = {}
-        for path, time in self._clip_files().items():
-            if before.get(path) != time:
+        for path, written in self.stored().items():
+            if before.get(path) != written:
                 computed.setdefault(path.parent.name, set()).add(path.stem)
-        rules = set(re.findall(r"^(?:local)?rule (\w+):", done.stdout, re.MULTILINE))
-        trained = set(re.findall(r"^(\S+) \w+: trained [1-9]", done.stdout, re.MULTILINE))
-        return Outcome(done.stdout, rules, computed, trained)
+        logged = "".join(path.read_text() for path in set(self.folder.glob(".snakemake/log/*")) - logs)
+        rules = set(re.findall(r"^(?:local)?rule (\w+):", done.stdout + logged, re.MULTILINE))
+        self.outcome = Outcome(done.stdout, rules, computed, {path.parts[-3] for path, _ in self._fits() - fits})
+        return self.outcome
+
+    def interrupt(self, when, *arguments, by=signal.SIGKILL, surely=True):
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        with subprocess.Popen(self.command(*arguments), cwd=self.checkout, start_new_session=True, **quiet) as process:
+            while process.poll() is None and not when():
+                time.sleep(0.01)
+            if process.poll() is None:
+                os.killpg(process.pid, by)
+            else:
+                assert not surely, "the run ended before it could be interrupted"
+        shutil.rmtree(self.folder / ".snakemake/locks", ignore_errors=True)

@@ -1,7 +1,7 @@
 import pytest
 
 from impressions.config import load_settings
-from impressions.errors import UserError
+from impressions.runtime.errors import UserError
 
 
 @pytest.mark.parametrize(

@@ -1,11 +1,16 @@
 import hashlib
+import shutil
 
 import pytest
+import torch
+from huggingface_hub.utils import filter_repo_objects
 from running import Work, served
+from safetensors.torch import load_file
 
-from impressions.errors import UserError
-from impressions.features import r2plus1d
-from impressions.weights import Weights, fetch
+from impressions.features.pretrained.weights import HUB_TENSORS, Weights, fetch
+from impressions.features.r2plus1d import extract as r2plus1d
+from impressions.features.transcript import speech_to_text
+from impressions.runtime.errors import UserError
 
 
 @pytest.fixture
@@ -49,8 +54,20 @@ def test_a_failed_fetch_stops_the_run_before_any_work(server, tmp_path):
 
     assert url in outcome.output
     assert f"put it at {tmp_path / 'cache/absent-0123abcd.pth'}" in outcome.output
-    assert outcome.rules == {"fetch_weights"}
+    assert not outcome.rules
     assert "Traceback" not in outcome.output
+
+
+def test_only_one_copy_of_a_hub_models_tensors_is_taken():
+    held = ["model.safetensors", "model.fp32-00001-of-00002.safetensors", "model.safetensors.index.fp32.json"]
+    assert list(filter_repo_objects(held, allow_patterns=HUB_TENSORS[0])) == held[:1]
+
+
+def test_whisper_loads_from_a_folder_with_only_a_bin(fetched, tmp_path):
+    shutil.copy(fetched("whisper") / "config.json", tmp_path)
+    torch.save(load_file(fetched("whisper") / "model.safetensors"), tmp_path / "pytorch_model.bin")
+    ours, usual = (speech_to_text.load(folder, torch.device("cpu")) for folder in (tmp_path, fetched("whisper")))
+    torch.testing.assert_close(ours.state_dict(), usual.state_dict())
 
 
 def test_two_urls_with_one_file_name_are_two_files(server, tmp_path):

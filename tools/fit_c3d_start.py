@@ -14,17 +14,17 @@ from safetensors.torch import save_file
 from sklearn.metrics import r2_score
 from torch import Tensor, nn
 
-from impressions import hardware, process
 from impressions.config import load_settings
 from impressions.dataset.clips import TEST, Clip
 from impressions.dataset.discover import discover
-from impressions.features.alignment import aligned_face
-from impressions.features.geometry import geometry
-from impressions.features.head_pose import face_axes
-from impressions.features.tracking import Tracker
+from impressions.features.face.geometry import geometry
+from impressions.features.face.head_pose import face_axes
+from impressions.features.face.tracking import Tracker
+from impressions.features.landmarks.alignment import aligned_face
 from impressions.media.jpeg import SIDE
-from impressions.models.c3d import C3D, GEOMETRY, MARGIN, START, START_CHANNELS, map_size
-from impressions.models.segment_network import SegmentNetwork
+from impressions.models.spectral.c3d import C3D, GEOMETRY, MARGIN, START, START_CHANNELS, map_size
+from impressions.models.spectral.segment_network import SegmentNetwork
+from impressions.runtime import hardware, process
 
 EPOCHS, BATCH, RATE = 60, 64, 0.004
 ORIGIN = (

@@ -8,7 +8,7 @@ __all__ = ["predict", "read"]
 
 def __getattr__(name: str) -> Any:
     # On first use, so that importing the package stays instant.
-    modules = {"predict": "inference", "read": "reading"}
+    modules = {"predict": "inference", "read": "storage.reading"}
     if name not in modules:
         raise AttributeError(name)
     return getattr(importlib.import_module(f"impressions.{modules[name]}"), name)

@@ -6,8 +6,8 @@ import re
 import sys
 from pathlib import Path
 
-from impressions import process
-from impressions.errors import UserError
+from impressions.runtime import process
+from impressions.runtime.errors import UserError
 
 DASHED_CLIP = re.compile(r"-[\w-]{10}\.\d{3}(\.\w+)?$")
 PROTECTED = "\0"
@@ -29,7 +29,15 @@ def fit_action_units(options: argparse.Namespace) -> None:
 def predict(options: argparse.Namespace) -> None:
     from impressions.commands.predict import print_predictions
 
-    print_predictions(options.videos, options.directory, options.model, options.transcript, options.device)
+    print_predictions(
+        options.videos, options.directory, options.model, options.transcript, options.device, options.extension
+    )
+
+
+def prune(options: argparse.Namespace) -> None:
+    from impressions.commands.prune import prune
+
+    prune(options.directory, options.dry_run)
 
 
 def show(options: argparse.Namespace) -> None:
@@ -58,7 +66,12 @@ def parser() -> argparse.ArgumentParser:
         "--transcript", help="the words of the one video, or a manifest that has them (default: Whisper)"
     )
     scoring.add_argument("--device", choices=("auto", "cpu", "cuda"), default="auto")
+    scoring.add_argument("--extension", action="append", default=[], help="that the model needs, if it left its run")
     scoring.set_defaults(command=predict)
+
+    pruning = commands.add_parser("prune", parents=[workspace], help="delete unlisted clips' features and earlier fits")
+    pruning.add_argument("-n", "--dry-run", action="store_true", help="only say what would be deleted")
+    pruning.set_defaults(command=prune)
 
     showing = commands.add_parser("show", help="describe, draw or export a feature file")
     showing.add_argument("file", type=Path, help="such as results/features/behaviour.h5")

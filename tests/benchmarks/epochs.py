@@ -14,28 +14,31 @@ import stored
 import torch
 from torch.utils.data import DataLoader
 
-from impressions import process
 from impressions.config import load_settings
-from impressions.models import cross_attention, segments, spectral, training
-from impressions.models.attention import CrossAttention, Sizes
-from impressions.models.demographics import Encoding
-from impressions.models.learner import Learner
-from impressions.models.network import collate, moved
-from impressions.models.regressor import Regressor
-from impressions.models.segment_network import SegmentNetwork
+from impressions.models.cross_attention import fit as cross_attention
+from impressions.models.cross_attention.demographics import Encoding
+from impressions.models.cross_attention.network import CrossAttention, Sizes
+from impressions.models.spectral import fit as spectral
+from impressions.models.spectral import segments
+from impressions.models.spectral.regressor import Regressor
+from impressions.models.spectral.segment_network import SegmentNetwork
+from impressions.models.training import loop as training
+from impressions.models.training.learner import Learner
+from impressions.models.training.network import collate, moved
+from impressions.runtime import process
 
 sys.path.append(str(Path(__file__).parents[1]))
 from plain_networks import plainly
 
 
-def networks(lesson):
+def networks(data):
     """Each one's maker, examples and schedule."""
     settings = load_settings({})
     short, long, cross = settings.spectral.segments, settings.spectral.regressor, settings.cross_attention
-    windows = cross_attention.Reader(cross, lesson.folders, Encoding()).examples(lesson.clips, 7)
-    crops = segments.examples(lesson.clips, lesson.folders["face"], short, short.augment)[0]
+    windows = cross_attention.Reader(cross, data.folders, Encoding()).examples(data.clips, 7)
+    crops = segments.examples(data.clips, data.folders["face"], short, short.augment)[0]
 
-    heatmaps = spectral.examples(lesson.clips, lesson.folders, settings.spectral)
+    heatmaps = spectral.examples(data.clips, data.folders, settings.spectral)
     return {
         "segments": (lambda: SegmentNetwork(short, 5), crops, short.training),
         "regressor": (lambda: Regressor(long, 64, 5), heatmaps, long.training),
@@ -86,7 +89,7 @@ def main():
     print(f"{torch.get_num_threads()} threads; ms a clip")
     with tempfile.TemporaryDirectory() as folder:
         for count in options.clips:
-            for name, (make, examples, schedule) in networks(stored.lesson(Path(folder), count)).items():
+            for name, (make, examples, schedule) in networks(stored.training_set(Path(folder), count)).items():
                 ours = make().to(options.device)
                 epochs = [(plain_epoch, plainly(ours).to(options.device), examples), (our_epoch, ours, examples)]
                 epochs.append((only_reading, ours, examples))

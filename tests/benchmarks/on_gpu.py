@@ -17,17 +17,27 @@ import torch
 import torchvision
 import transformers
 
-from impressions.config import NoSettings, load_settings
-from impressions.features import bert, image, r2plus1d, speech, speech_to_text, untrained, vggish
+from impressions.config import load_settings
+from impressions.features.bert import extract as bert
+from impressions.features.image import extract as image
 from impressions.features.inputs import Inputs, Precision
-from impressions.models import cross_attention, segments, spectral
-from impressions.models.c3d import MARGIN
-from impressions.models.folder import SEGMENTS, Card, StageCard
-from impressions.models.gradients import Gradients, backward
-from impressions.models.network import moved
-from impressions.models.regressor import Regressor
-from impressions.models.segment_network import HEADS, SegmentNetwork
-from impressions.weights import Weights
+from impressions.features.pretrained.weights import Weights
+from impressions.features.r2plus1d import extract as r2plus1d
+from impressions.features.r2plus1d import untrained as untrained_video
+from impressions.features.speech import extract as speech
+from impressions.features.transcript import speech_to_text
+from impressions.features.vggish import extract as vggish
+from impressions.features.vggish import untrained as untrained_audio
+from impressions.models.card import Card, StageCard
+from impressions.models.cross_attention import fit as cross_attention
+from impressions.models.spectral import fit as spectral
+from impressions.models.spectral import segments
+from impressions.models.spectral.c3d import MARGIN
+from impressions.models.spectral.regressor import Regressor
+from impressions.models.spectral.segment_network import HEADS, SegmentNetwork
+from impressions.models.training.cuda_graphs import Gradients, backward
+from impressions.models.training.network import moved
+from impressions.runtime.sections import NoSettings
 
 SETTINGS = load_settings(
     {
@@ -56,7 +66,7 @@ def milliseconds(work):
 
 
 def write_weights(folder):
-    for name in ("r2plus1d_18", "vggish"):
+    for name, untrained in (("r2plus1d_18", untrained_video), ("vggish", untrained_audio)):
         torch.save(untrained.state_dict(name), folder / name)
     tokens = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *string.ascii_lowercase]
     small = {"hidden_size": 384, "num_attention_heads": 6}
@@ -70,7 +80,7 @@ def write_weights(folder):
     }
     parts = {
         "bert": (
-            transformers.BertModel(transformers.BertConfig()),
+            transformers.BertModel(transformers.BertConfig(vocab_size=len(tokens))),
             transformers.BertTokenizer(vocab={t: k for k, t in enumerate(tokens)}),
         ),
         "image": (transformers.Dinov2Model(transformers.Dinov2Config(**small)), transformers.BitImageProcessor()),
@@ -174,8 +184,6 @@ def card_for(settings, **more):
         settings=settings.model_dump(),
         targets=targets,
         notes=[],
-        whisper=None,
-        code_digest="",
         **more,
     )
 
@@ -187,24 +195,24 @@ def agree(name, predict):
 
 
 def trainings(folder, device):
-    lesson, model = stored.lesson(folder / "stored", 80, device), folder / device
-    segments.train(lesson, SETTINGS.spectral.segments, model / SEGMENTS, model / "weights.json")
+    data, model = stored.training_set(folder / "stored", 80, device), folder / device
+    segments.fit_network(data, model / "segments", SETTINGS.spectral.segments)
     face = {"face": stored.face(0.5)}
     agree(
         "segments",
-        lambda on: segments.extract(Inputs({}, face, None, model / SEGMENTS, on), NoSettings())["prediction"],
+        lambda on: segments.extract(Inputs({}, face, None, model / "segments", on), NoSettings())["prediction"],
     )
     for family, settings in ((spectral, SETTINGS.spectral), (cross_attention, SETTINGS.cross_attention)):
-        family.train(lesson, card := card_for(settings), model)
+        family.train(data, card := card_for(settings), model)
         for phase, curve in card.history.items():
             errors = [epoch["validation_error"] for epoch in curve]
             print(f"{device} {phase}: validation error from {errors[0]:.3f} to {min(errors):.3f}")
             assert phase == "c3d" or min(errors) < errors[0] / 2
-        agree(family.__name__, partial(predictions, family, card, model, lesson))
+        agree(family.__name__, partial(predictions, family, card, model, data))
 
 
-def predictions(family, card, model, lesson, device):
-    return family.predictor(card, model, device)(lesson.validation[:2], lesson.folders)
+def predictions(family, card, model, data, device):
+    return family.predictor(card, model, device)(data.validation[:2], data.folders)
 
 
 def fine_tuning(folder):
@@ -217,11 +225,11 @@ def fine_tuning(folder):
         )
         for stage, name in (("r2plus1d", "r2plus1d_18"), ("vggish", "vggish"), ("bert", "bert"))
     }
-    lesson, model = stored.lesson(folder / "stored", 20, "cuda"), folder / "unfrozen"
-    cross_attention.train(lesson, card := card_for(settings.cross_attention, stages=made_with), model)
+    data, model = stored.training_set(folder / "stored", 20, "cuda"), folder / "unfrozen"
+    cross_attention.train(data, card := card_for(settings.cross_attention, stages=made_with), model)
     losses = [epoch["loss"] for epoch in card.history["fine_tuning"][1:]]
     print(f"fine-tuning: loss from {losses[0]:.3f} to {losses[-1]:.3f}")
-    agree("fine-tuned", partial(predictions, cross_attention, card, model, lesson))
+    agree("fine-tuned", partial(predictions, cross_attention, card, model, data))
 
 
 if __name__ == "__main__":

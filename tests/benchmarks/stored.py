@@ -3,12 +3,12 @@
 import cv2
 import numpy as np
 
-from impressions import store
 from impressions.dataset.clips import Clip
-from impressions.layout import Field, clip_file
 from impressions.media import jpeg
 from impressions.media.portrait import portrait
-from impressions.models.lesson import Lesson
+from impressions.models.training_set import TrainingSet
+from impressions.storage import hdf5
+from impressions.storage.layout import Field, clip_file
 
 TICKS, CHUNKS = 459, 7
 
@@ -26,7 +26,7 @@ def face(light=1.0):
     return pictures | {"scenes": pictures["portraits"], "crop_found": np.ones(TICKS, bool)}
 
 
-def lesson(folder, count, device="cpu"):
+def training_set(folder, count, device="cpu"):
     """Every label is the clip's brightness, which all inputs show. Clips come in 16 kinds, which share files."""
     generator, clips = np.random.default_rng(0), []
     for index in range(count):
@@ -37,17 +37,15 @@ def lesson(folder, count, device="cpu"):
             for stage, arrays in (_arrays(light, generator) if index < 16 else dict.fromkeys(stages)).items():
                 path = clip_file(folder / stage, f"c{index}")
                 if arrays:
-                    store.write_clip(path, arrays, dict.fromkeys(arrays, Field((), "")), {})
+                    hdf5.write_clip(path, arrays, dict.fromkeys(arrays, Field((), "")), {})
                 else:
                     path.hardlink_to(clip_file(folder / stage, f"c{index % 16}"))
     folders = {stage: folder / stage for stage in stages}
     checkpoints = folder / f"checkpoints-{device}-{count}"
-    return Lesson(
+    return TrainingSet(
         name=device,
         seed=0,
         device=device,
-        code_digest="",
-        reads=[],
         folders=folders,
         checkpoints=checkpoints,
         clips=clips,

@@ -15,16 +15,18 @@ from pathlib import Path
 
 import numpy as np
 
-from impressions import process, store
 from impressions.config import load_settings
 from impressions.dataset import archives
 from impressions.dataset.clips import BIG_FIVE, Clip
 from impressions.evaluation import quality, scores
-from impressions.layout import Field, clip_file
-from impressions.models import runner
-from impressions.models.folder import Card
-from impressions.models.lesson import Lesson
-from impressions.planning import paths
+from impressions.models import scoring
+from impressions.models.baselines import fit as baselines
+from impressions.models.card import Card
+from impressions.models.fusion import fit as fusion
+from impressions.models.training_set import TrainingSet
+from impressions.runtime import process
+from impressions.storage import hdf5, paths
+from impressions.storage.layout import Field, clip_file
 from impressions.viewing.report import write_report
 
 sys.path.append(str(Path(__file__).parents[1]))
@@ -54,7 +56,7 @@ def unpacking(folder, count):
     inner = zipping.zipped({f"{k}.mp4": content for k in range(count)}, "key", deflate=False)
     (archive := folder / "test-1e.zip").write_bytes(zipping.zipped({"test80_01.zip": inner}, deflate=False))
     with timed(f"unpacking {count} encrypted clips"):
-        archives.unpack(archive, folder / "videos", folder / "progress", folder / "listing.json")
+        archives.unpack(archive, folder / "videos", folder / "listing.json")
 
 
 def dry_run(folder, count):
@@ -88,35 +90,35 @@ def stored_clips(folders, count):
         }
         for stage, arrays in stages.items():
             layout = {name: Field(("axis",) * values.ndim, "") for name, values in arrays.items()}
-            store.write_clip(clip_file(folders[stage], f"c{index}"), arrays, layout, {"stage": stage})
+            hdf5.write_clip(clip_file(folders[stage], f"c{index}"), arrays, layout, {"stage": stage})
     return clips
 
 
 def results(folder, count):
     folders = {stage: folder / stage for stage in STAGES}
-    clips, models = stored_clips(folders, count), {}
+    clips, models, indices = stored_clips(folders, count), {}, [folder / f"{stage}.h5" for stage in STAGES]
     known = [clip for clip in clips if clip.split != "test"]
-    lesson = Lesson(
-        name="", seed=0, device="cpu", code_digest="", reads=[], folders=folders, checkpoints=folder, clips=known
-    )
-    for name, family in (("same_source", "baselines"), ("fusion", "fusion")):
-        settings = load_settings({}).fusion.model_dump()
+    data = TrainingSet(name="", seed=0, device="cpu", folders=folders, checkpoints=folder, clips=known)
+    for name, family, code in (("same_source", "baselines", baselines), ("fusion", "fusion", fusion)):
         card = Card(
-            name=name, family=family, settings=settings, targets=TARGETS, notes=[], whisper=None, code_digest=""
+            name=name,
+            family=family,
+            settings=load_settings({}).fusion.model_dump() if code is fusion else {},
+            targets=TARGETS,
         )
-        models[name] = model, table = folder / name, folder / f"{name}.csv"
+        models[folder / name / "model.json"] = table = folder / f"{name}.csv"
         with timed(f"fitting {name}, {count} clips"):
-            runner.train(lesson, card, [], model)
+            code.train(data, card, folder / name)
+            card.write(folder / name)
         with timed(f"its predictions, {count} clips"):
-            runner.predict(model, clips, folders, "cpu", table)
-    tables, qc = {name: folder / f"{name}.csv" for name in paths.SCORES}, folder / "qc.csv"
-    entries = {name: scores.Entry(folder=model, predictions={0: table}) for name, (model, table) in models.items()}
+            scoring.predict(folder / name / "model.json", clips, known, indices, [], "cpu", table)
+    tables, qc = [folder / f"{name}.csv" for name in paths.SCORES], folder / "qc.csv"
     with timed(f"qc.csv and the scores, {count} clips"):
-        quality.write_qc(clips, folders, qc)
-        scores.score(clips, TARGETS, entries, qc, tables)
+        quality.write_qc(clips, indices, [], None, qc)
+        scores.score(clips, [*models.values()], [*models], [0, 0], qc, tables)
     with timed(f"the report, {count} clips"):
-        write_report(clips, TARGETS, models, tables | {"qc": qc}, folder / "none", None, folder / "report.html")
-    store.write_index(index := folder / "bert.h5", folders["bert"], [clip.id for clip in clips], {"stage": "bert"})
+        write_report(clips, [*models], [*models.values()], [*tables, qc], folder / "none", None, folder / "report.html")
+    hdf5.write_index(index := folder / "bert.h5", folders["bert"], [clip.id for clip in clips], {"stage": "bert"})
     with timed(f"show, {count} clips"):
         command("show", index)
 

@@ -12,7 +12,7 @@ from zipping import zipped
 from impressions.config import load_settings
 from impressions.dataset import archives
 from impressions.dataset.discover import discover
-from impressions.errors import UserError
+from impressions.runtime.errors import UserError
 
 
 @pytest.fixture(autouse=True)
@@ -76,9 +76,7 @@ def test_demographics_are_joined(tmp_path):
 def test_a_missing_or_wrong_key_names_the_archive(tmp_path, monkeypatch, keys, message):
     monkeypatch.setenv(archives.KEYS_VARIABLE, keys)
     with pytest.raises(UserError, match=message) as error:
-        archives.unpack(
-            download(tmp_path / "data") / "test-1e.zip", tmp_path / "videos", tmp_path / "progress", tmp_path / "list"
-        )
+        archives.unpack(download(tmp_path / "data") / "test-1e.zip", tmp_path / "videos", tmp_path / "list")
     assert "test-1e.zip" in str(error.value)
     assert "secret" not in str(error.value)
     assert not list((tmp_path / "videos").iterdir())
@@ -87,16 +85,14 @@ def test_a_missing_or_wrong_key_names_the_archive(tmp_path, monkeypatch, keys, m
 def test_unpacking_stays_in_its_folder(tmp_path):
     names = ("../../up.mp4", f"{tmp_path}/absolute.mp4", "..\\windows.mp4")
     (tmp_path / "a.zip").write_bytes(zipped(dict.fromkeys(names, b"video")))
-    archives.unpack(
-        tmp_path / "a.zip", folder := tmp_path / "deep/down/videos", tmp_path / "progress", tmp_path / "list"
-    )
+    archives.unpack(tmp_path / "a.zip", folder := tmp_path / "deep/down/videos", tmp_path / "list")
     assert sorted(tmp_path.rglob("*.mp4")) == [folder / name for name in ("absolute.mp4", "up.mp4", "windows.mp4")]
 
 
 def test_unpacking_resumes(tmp_path, monkeypatch):
     inner = {"1.zip": zipped({"a.mp4": b"first"}), "2.zip": zipped({"b.mp4": b"second"}, "another-key")}
     (tmp_path / "a.zip").write_bytes(zipped(inner))
-    places = (tmp_path / "a.zip", tmp_path / "videos", tmp_path / "progress", tmp_path / "list")
+    places = (tmp_path / "a.zip", tmp_path / "videos", tmp_path / "list")
     with pytest.raises(UserError):
         archives.unpack(*places)
     first = (tmp_path / "videos/a.mp4").stat()
@@ -111,7 +107,7 @@ def test_unpacking_resumes(tmp_path, monkeypatch):
 def test_a_download_cut_short_is_named(tmp_path):
     (tmp_path / "train-1.zip").write_bytes(zipped({"a.mp4": os.urandom(500)})[:300])
     with pytest.raises(UserError, match=r"train-1\.zip is not a whole zip"):
-        archives.unpack(tmp_path / "train-1.zip", tmp_path / "videos", tmp_path / "progress", tmp_path / "list")
+        archives.unpack(tmp_path / "train-1.zip", tmp_path / "videos", tmp_path / "list")
 
 
 def test_a_pickle_that_runs_code_is_refused(tmp_path):

@@ -4,7 +4,7 @@ import pytest
 
 from impressions.config import load_settings
 from impressions.dataset.discover import discover
-from impressions.errors import UserError
+from impressions.runtime.errors import UserError
 
 
 def found(data, **settings):
@@ -13,7 +13,9 @@ def found(data, **settings):
 
 def manifest(folder, count=60, split=None, order=1):
     lines = [f"{k}.mp4,person{k // 3},0.5" + (f",{split(k)}" if split else "") for k in range(count)]
-    (folder / "manifest.csv").write_text("\n".join(["video,source,warmth" + ",split" * bool(split), *lines[::order]]))
+    (folder / "manifest.csv").write_text(
+        "\n".join(["video,source,warmth" + (",split" if split else ""), *lines[::order]])
+    )
     for k in range(count):
         (folder / f"{k}.mp4").touch()
     return folder / "manifest.csv"
@@ -56,7 +58,7 @@ def test_missing_videos_stop_the_run_unless_skipped(tmp_path):
     with pytest.raises(UserError, match=r"7 of 60 videos are missing: .*10\.mp4.*\n.*missing=skip"):
         found(path)
     dataset = found(path, missing="skip")
-    assert (len(dataset.clips), dataset.set_aside) == (53, [str(k) for k in range(10, 17)])
+    assert (len(dataset.clips), [clip.id for clip in dataset.missing]) == (53, [str(k) for k in range(10, 17)])
 
 
 def test_a_folder_of_videos_has_no_labels(tmp_path):

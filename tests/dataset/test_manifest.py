@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from impressions.dataset.clips import BIG_FIVE
 from impressions.dataset.manifest import read_manifest
-from impressions.errors import UserError
+from impressions.runtime.errors import UserError
 
 HEADER = ["video", "split", "source", *BIG_FIVE, "transcript"]
 ROWS = [

@@ -4,7 +4,7 @@ from scipy import stats
 from sklearn import metrics as theirs
 
 from impressions.evaluation import metrics
-from impressions.tables import csv_text
+from impressions.storage.tables import csv_text
 
 GENERATOR = np.random.default_rng(0)
 LABELS = GENERATOR.random((200, 3))

@@ -3,11 +3,11 @@ import pytest
 from running import read_rows
 
 from impressions.dataset.clips import Clip
-from impressions.evaluation.scores import Entry, score
-from impressions.models.folder import Card
+from impressions.evaluation.scores import score
+from impressions.models.card import Card
 from impressions.models.predictions import write_predictions
-from impressions.planning.paths import SCORES
-from impressions.tables import write_csv
+from impressions.storage.paths import SCORES
+from impressions.storage.tables import write_csv
 
 TARGETS = {"warmth": (1.0, 7.0)}
 
@@ -20,22 +20,20 @@ def tables(tmp_path_factory):
     clips = [Clip(f"t{k}", split="test", source=f"s{k}", labels=(0.5,), demographics=people[k]) for k in range(40)]
     training = [Clip(f"r{k}", split="train", source=f"s{k}", labels=(0.5,)) for k in range(10)]
     errors = np.where(np.arange(40) < 10, 0.02, 0.1)[:, None]
-    models = {}
-    for name, runs in {
-        "same_source": [errors + 0.05],
-        "ours": [errors, errors + 0.02],
-        "level": [errors[::-1] + 0.05],
-    }.items():
-        Card(name=name, family="x", settings={}, targets=TARGETS, notes=[], whisper=None, code_digest="").write(
-            folder / name
-        )
-        models[name] = Entry(
-            folder=folder / name, predictions={seed: folder / f"{name}{seed}.csv" for seed in range(len(runs))}
-        )
-        for path, run in zip(models[name].predictions.values(), runs, strict=True):
-            write_predictions(path, clips, 0.5 + run, TARGETS)
-    write_csv(folder / "qc.csv", [{"clip": clip.id, "status": "ok"} for clip in clips])
-    score(clips + training, TARGETS, models, folder / "qc.csv", {name: folder / f"{name}.csv" for name in SCORES})
+    runs = [
+        ("same_source", 0, errors + 0.05),
+        ("ours", 0, errors),
+        ("ours", 1, errors + 0.02),
+        ("level", 0, errors[::-1] + 0.05),
+    ]
+    for name, seed, run in runs:
+        Card(name=name, family="x", settings={}, targets=TARGETS).write(folder / name)
+        write_predictions(folder / f"{name}{seed}.csv", clips, 0.5 + run, TARGETS)
+    write_csv(folder / "qc.csv", [{"clip": clip.id, "split": "test", "status": "ok"} for clip in clips])
+    predictions, cards, seeds = zip(
+        *((folder / f"{n}{s}.csv", folder / n / "model.json", s) for n, s, _ in runs), strict=True
+    )
+    score(clips + training, predictions, cards, seeds, folder / "qc.csv", [folder / f"{name}.csv" for name in SCORES])
     return lambda name, model="ours": [row for row in read_rows(folder / f"{name}.csv") if row["model"] == model]
 
 

@@ -3,10 +3,10 @@ import math
 import numpy as np
 import pytest
 
-from impressions.features import behaviour
-from impressions.features.behaviour import BEHAVIOURS
+from impressions.features.behaviour import extract as behaviour
+from impressions.features.behaviour.extract import BEHAVIOURS
 from impressions.features.inputs import Inputs
-from impressions.features.skeleton import JOINTS
+from impressions.features.pose.skeleton import JOINTS
 
 TIME = np.arange(31) / 30
 MIDDLE = 15

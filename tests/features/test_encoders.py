@@ -6,9 +6,11 @@ import torch
 import transformers
 from filming import cosine, talking_head, tone
 
-from impressions.config import ImageSettings, SpeechSettings
-from impressions.features import image, speech
+from impressions.features.image import ImageSettings
+from impressions.features.image import extract as image
 from impressions.features.inputs import Inputs
+from impressions.features.speech import SpeechSettings
+from impressions.features.speech import extract as speech
 from impressions.media import jpeg
 
 

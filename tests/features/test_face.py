@@ -3,8 +3,10 @@ import pytest
 from filming import pasted, talking_head, write_video
 
 from impressions.dataset import demo_video
-from impressions.features import behaviour, face, pose
+from impressions.features.behaviour import extract as behaviour
+from impressions.features.face import extract as face
 from impressions.features.inputs import Inputs
+from impressions.features.pose import extract as pose
 from impressions.media import jpeg
 
 HEAD = demo_video.posed()

@@ -1,11 +1,13 @@
 import numpy as np
 import pytest
 
-from impressions.errors import UserError
-from impressions.features import action_units, behaviour, face
-from impressions.features.action_unit_fit import ENDS, Example, Fitter, agreement
+from impressions.features.behaviour import extract as behaviour
+from impressions.features.behaviour.openface import read_openface
+from impressions.features.face import action_units
+from impressions.features.face import extract as face
+from impressions.features.face.action_unit_fit import ENDS, Example, Fitter, agreement
 from impressions.features.inputs import Inputs
-from impressions.features.openface import read_openface
+from impressions.runtime.errors import UserError
 
 CSV = """\
 frame, timestamp, success, pose_Tx, pose_Ty, pose_Tz, pose_Rx, pose_Ry, pose_Rz, AU04_r, AU09_r, AU20_r, AU23_r, AU28_c

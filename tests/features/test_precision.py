@@ -4,20 +4,20 @@ from types import SimpleNamespace
 import numpy as np
 import torch
 
-from impressions import hardware
-from impressions.config import NoSettings
 from impressions.features.inputs import Inputs
 from impressions.features.precision import decided
+from impressions.runtime import hardware
+from impressions.runtime.sections import NoSettings
 
-CLIPS = [Inputs(), Inputs(transcript="something to compare")]
+CLIPS = [Inputs(), Inputs(given="something to compare")]
 
 
 def stage_with_errors(monkeypatch, **errors):
     def sample(inputs, settings):
-        return [np.array([1.0, errors.get(inputs.precision.format, 0)])] if inputs.transcript else []
+        return [np.array([1.0, errors.get(inputs.precision.format, 0)])] if inputs.given else []
 
     stage = SimpleNamespace(formats=lambda device: ["int8", "bf16"], calibrate=lambda *_: b"numbers", sample=sample)
-    monkeypatch.setitem(sys.modules, "impressions.made_up", stage)
+    monkeypatch.setitem(sys.modules, "made_up", stage)
 
 
 def test_a_format_that_falls_short_is_stepped_down_and_the_choice_is_kept(tmp_path, monkeypatch):

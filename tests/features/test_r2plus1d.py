@@ -8,14 +8,14 @@ import torch
 from filming import cosine, talking_head
 from torchvision.models import video
 
-from impressions import hardware
-from impressions.errors import UserError
-from impressions.features import r2plus1d
 from impressions.features.inputs import Inputs, Precision
-from impressions.features.r2plus1d_calibration import calibrate
-from impressions.features.r2plus1d_int8 import Int8R2Plus1D
-from impressions.features.r2plus1d_network import R2Plus1D
+from impressions.features.r2plus1d import extract as r2plus1d
+from impressions.features.r2plus1d.calibration import calibrate
+from impressions.features.r2plus1d.int8 import Int8R2Plus1D
+from impressions.features.r2plus1d.network import R2Plus1D
 from impressions.media import jpeg
+from impressions.runtime import hardware
+from impressions.runtime.errors import UserError
 
 
 def with_real_looking_norms(model, epsilon=1e-5):
@@ -73,7 +73,7 @@ def test_stored_maps_match_torchvision_in_fp32(torchvision_model, settings, tmp_
 
 ON_ANOTHER_CPU = """
 import sys, torch
-from impressions.features.r2plus1d_int8 import Int8R2Plus1D
+from impressions.features.r2plus1d.int8 import Int8R2Plus1D
 network, numbers, frames = torch.load(sys.argv[1], weights_only=False)
 torch.save(Int8R2Plus1D(network, numbers)(frames), sys.argv[1])
 """

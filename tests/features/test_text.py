@@ -6,9 +6,11 @@ from filming import cosine, talking_head, tone, write_video
 from listening import word_error_rate
 from running import read_rows
 
-from impressions.config import NoSettings
-from impressions.features import bert, speech_to_text, transcript
+from impressions.features.bert import extract as bert
 from impressions.features.inputs import Inputs, Precision
+from impressions.features.transcript import extract as transcript
+from impressions.features.transcript import speech_to_text
+from impressions.runtime.sections import NoSettings
 
 
 @pytest.fixture(scope="module")
@@ -42,7 +44,7 @@ def test_the_end_of_a_long_transcript_counts(read):
 
 def test_a_given_transcript_is_kept_even_if_empty(settings):
     for text in ("Hello there.", ""):
-        result = transcript.extract(Inputs(transcript=text), settings.transcript)
+        result = transcript.extract(Inputs(given=text), settings.transcript)
         assert (result["text"], result["origin"]) == (text, "given")
 
 

@@ -4,7 +4,7 @@ import torch
 import torchvggish
 from filming import cosine
 
-from impressions.features import vggish
+from impressions.features.vggish import extract as vggish
 
 
 @pytest.fixture(scope="module")

@@ -7,9 +7,9 @@ import numpy as np
 import pytest
 from filming import pasted, talking_head, tone, write_video
 
-from impressions.errors import UserError
 from impressions.media.audio import SAMPLE_RATE, read_sound
 from impressions.media.video import Video
+from impressions.runtime.errors import UserError
 
 FRAMES = talking_head(0.5)
 FORMS = {

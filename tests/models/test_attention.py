@@ -5,9 +5,9 @@ from examples import attention_example as example
 from plain_networks import plainly
 from torch import nn
 
-from impressions import hardware
-from impressions.models.attention import CrossAttention, Sizes
-from impressions.models.network import collate
+from impressions.models.cross_attention.network import CrossAttention, Sizes
+from impressions.models.training.network import collate
+from impressions.runtime import hardware
 
 
 @pytest.fixture(autouse=True)

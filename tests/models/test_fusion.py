@@ -4,38 +4,42 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.preprocessing import KernelCenterer, StandardScaler
 
-from impressions import store
 from impressions.dataset.clips import Clip
-from impressions.features import bert, speech
-from impressions.layout import clip_file
-from impressions.models import ensemble, fusion
-from impressions.models.folder import Card
-from impressions.models.lesson import Lesson
+from impressions.features.bert import extract as bert
+from impressions.features.speech import extract as speech
+from impressions.models.card import Card
+from impressions.models.ensemble import fit as ensemble
+from impressions.models.fusion import fit as fusion
 from impressions.models.predictions import write_predictions
+from impressions.models.training_set import TrainingSet
+from impressions.storage import hdf5
+from impressions.storage.layout import clip_file
 
 TRAIN, HELD = 150, 100
 TARGETS = {"first": (0, 1), "second": (0, 1)}
 
 
-def lesson_and_card(folder, labels, settings, **more):
+def data_and_card(folder, labels, settings, **more):
     clips = [
         Clip(f"c{k}", split="train" if k < TRAIN else "validation", source=f"s{k // 2}", labels=tuple(row))
         for k, row in enumerate(labels)
     ]
     folders = {"bert": folder / "bert", "speech": folder / "speech"}
-    lesson = Lesson(
+    data = TrainingSet(
         name="x",
         seed=0,
         device="cpu",
-        code_digest="",
-        reads=[],
         folders=folders,
         checkpoints=folder,
         clips=clips,
         **more,
     )
-    return lesson, Card(
-        name="x", family="x", settings=settings, targets=TARGETS, notes=[], whisper=None, code_digest=""
+    return data, Card(
+        name="x",
+        family="x",
+        settings=settings,
+        targets=TARGETS,
+        notes=[],
     )
 
 
@@ -46,18 +50,18 @@ def planted(tmp_path_factory):
     text, voice = generator.normal(size=(2, TRAIN + 2 * HELD, 4)).astype(np.float32)
     for k, (words, sound) in enumerate(zip(text, voice, strict=True)):
         arrays = {"embedding": words, "layers": words[None], "present": np.array(k % 10 > 0)}
-        store.write_clip(clip_file(folder / "bert", f"c{k}"), arrays, bert.LAYOUT, {})
-        store.write_clip(
+        hdf5.write_clip(clip_file(folder / "bert", f"c{k}"), arrays, bert.LAYOUT, {})
+        hdf5.write_clip(
             clip_file(folder / "speech", f"c{k}"), {"embedding": sound.reshape(1, 1, 2, 2)}, speech.LAYOUT, {}
         )
     return folder, text, 0.5 + 0.2 * np.tanh(text[:, :2]) + generator.normal(0, 0.02, (len(text), 2))
 
 
 def fitted(folder, labels, views):
-    lesson, card = lesson_and_card(folder, labels[:-HELD], {"views": views, "text_layers": [0], "sharpness": [1]})
-    fusion.train(lesson, card, folder)
+    data, card = data_and_card(folder, labels[:-HELD], {"views": views, "text_layers": [0], "sharpness": [1]})
+    fusion.train(data, card, folder)
     unseen = [Clip(f"c{k}") for k in range(TRAIN + HELD, len(labels))]
-    return card, fusion.predictor(card, folder, "cpu")(unseen, lesson.folders)
+    return card, fusion.predictor(card, folder, "cpu")(unseen, data.folders)
 
 
 def test_one_view_is_scikit_learns_kernel_ridge_and_a_missing_one_gives_the_mean(planted):
@@ -97,13 +101,12 @@ def test_the_ensemble_finds_the_better_member_and_its_validation_scores_are_cros
     members = np.array([labels + 0.02 * noise[0], 0.5 + 0.1 * noise[1]])
 
     def stacked(labels):
-        places = {name: (tmp_path / name, tmp_path / f"{name}.csv") for name in ("good", "useless")}
-        lesson, card = lesson_and_card(tmp_path, labels, {}, members=places)
-        for (folder, table), scores in zip(places.values(), members, strict=True):
-            folder.mkdir(exist_ok=True)
-            write_predictions(table, lesson.clips, scores, TARGETS)
-        ensemble.train(lesson, card, tmp_path / "ensemble")
-        return card.fitted["weights"], ensemble.combine(card, lesson.clips, members)
+        places = {name: tmp_path / f"{name}.csv" for name in ("good", "useless")}
+        data, card = data_and_card(tmp_path, labels, {}, members=places)
+        for table, scores in zip(places.values(), members, strict=True):
+            write_predictions(table, data.clips, scores, TARGETS)
+        ensemble.train(data, card, tmp_path / "ensemble")
+        return card.fitted["weights"], ensemble.combine(card, data.clips, members)
 
     weights, scores = stacked(labels)
     assert weights == pytest.approx([1, 0], abs=0.06)

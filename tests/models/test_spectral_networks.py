@@ -4,17 +4,16 @@ import torch
 from examples import as_if_trained, heatmap_example
 from plain_networks import plainly
 
-from impressions.config import LossWeights
 from impressions.dataset import demo_video
-from impressions.features.alignment import aligned_face
-from impressions.features.geometry import DISTANCES
-from impressions.features.tracking import Tracker
-from impressions.models.c3d import MARGIN
-from impressions.models.network import Dropout
-from impressions.models.regressor import Regressor
-from impressions.models.segment_network import SegmentNetwork
-from impressions.models.segments import segment_starts
-from impressions.models.separation import orthogonality
+from impressions.features.face.geometry import DISTANCES
+from impressions.features.face.tracking import Tracker
+from impressions.features.landmarks.alignment import aligned_face
+from impressions.models.spectral import LossWeights
+from impressions.models.spectral.c3d import MARGIN
+from impressions.models.spectral.regressor import Regressor
+from impressions.models.spectral.segment_network import SegmentNetwork
+from impressions.models.spectral.segments import segment_starts
+from impressions.models.spectral.separation import orthogonality
 
 
 @pytest.fixture(autouse=True)
@@ -107,21 +106,11 @@ def test_the_regressors_loss_is_equations_5_and_6(settings):
     assert float(network.loss(batch)) == pytest.approx(float(expected) / 4, rel=1e-5)
 
 
-@pytest.mark.parametrize("separated", [False, True])
-def test_the_regressor_equals_one_of_torchs_own_layers(settings, separated):
-    network = Regressor(settings.spectral.regressor.model_copy(update={"domain_specific": separated}), 64, 5)
-    network, heatmaps = as_if_trained(network), heatmap_example(4)
-    torch.testing.assert_close(network.all_scores(heatmaps)[0], plainly(network).all_scores(heatmaps)[0])
-
-
-@pytest.mark.parametrize("share", [0.1, 0.5, 0.9])
-def test_dropout_drops_its_share_and_keeps_the_mean(share):
-    ones = torch.ones(3, 100_001)
-    dropped = Dropout(share)(ones)
-    for lane in range(4):
-        assert float((dropped[:, lane::4] == 0).float().mean()) == pytest.approx(share, abs=0.01)
-    assert float(dropped.mean()) == pytest.approx(1, abs=0.02)
-    assert torch.equal(Dropout(share).eval()(ones), ones)
+def test_at_the_video_level_each_branch_reads_its_own_personality_encoder(settings):
+    network = as_if_trained(Regressor(settings.spectral.regressor.model_copy(update={"domain_specific": True}), 64, 5))
+    network.all_scores(heatmap_example(4))[0][0][:, 2].sum().backward()
+    for weight in network.separator.personality.parameters():
+        assert weight.grad.flatten(1).any(dim=1).tolist() == [False, False, True, False, False]
 
 
 def test_each_single_trait_branch_has_its_own_weights(settings):

@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from impressions.config import NoSettings
 from impressions.features.inputs import Inputs
-from impressions.models import spectrum
-from impressions.models.segments import segment_starts
-from impressions.timeline import grid, nearest
+from impressions.media.timeline import grid, nearest
+from impressions.models.spectral import spectrum
+from impressions.models.spectral.segments import segment_starts
+from impressions.runtime.sections import NoSettings
 
 
 def test_72_segments_give_numpys_transform():

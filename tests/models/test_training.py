@@ -5,10 +5,11 @@ import numpy as np
 import pytest
 import torch
 
-from impressions.config import Schedule
-from impressions.errors import UserError
-from impressions.models.network import Network, dense
-from impressions.models.training import Examples, Run, batches, best_epoch, fit, validated
+from impressions.models.training.loop import Examples, batches, best_epoch, fit, validated
+from impressions.models.training.network import Network, dense
+from impressions.models.training.settings import Schedule
+from impressions.models.training_set import TrainingSet
+from impressions.runtime.errors import UserError
 
 SCHEDULE = Schedule(
     optimiser="adamw",
@@ -53,14 +54,14 @@ def trained(run, train=None, validation=None, schedule=SCHEDULE):
 
 @pytest.fixture
 def run(tmp_path):
-    return Run("small", 0, CPU, tmp_path, "key")
+    return TrainingSet("small", 0, "cpu", [], {}, tmp_path)
 
 
 def test_it_learns_and_the_seed_decides_how(run):
     _, history = trained(run)
     assert history[-1]["validation_error"] < 0.3 * history[0]["validation_error"]
-    assert trained(replace(run, key="again"))[1] == history
-    assert trained(replace(run, key="other", seed=1))[1] != history
+    assert trained(replace(run, checkpoints=run.checkpoints / "again"))[1] == history
+    assert trained(replace(run, checkpoints=run.checkpoints / "other", seed=1))[1] != history
 
 
 def test_it_stops_early_and_keeps_the_best_epoch(run):

@@ -5,24 +5,25 @@ import pytest
 import torch
 from examples import as_if_trained, attention_example, heatmap_example
 
-from impressions.config import LONGEST_HOP, load_settings
+from impressions.config import load_settings
 from impressions.dataset.clips import Clip
-from impressions.errors import UserError
-from impressions.models.attention import CrossAttention, Sizes
-from impressions.models.c3d import MARGIN, AverageHead, TransformerHead
-from impressions.models.demographics import Encoding
-from impressions.models.pyramid import PyramidHead
-from impressions.models.regressor import Regressor
-from impressions.models.segment_network import SegmentNetwork
-from impressions.models.spectrum import FREQUENCIES
-from impressions.planning.roster import Roster
-from impressions.timeline import GRID_HZ
+from impressions.media.timeline import GRID_HZ
+from impressions.models.cross_attention.demographics import Encoding
+from impressions.models.cross_attention.network import CrossAttention, Sizes
+from impressions.models.spectral import LONGEST_HOP
+from impressions.models.spectral.c3d import MARGIN, AverageHead, TransformerHead
+from impressions.models.spectral.pyramid import PyramidHead
+from impressions.models.spectral.regressor import Regressor
+from impressions.models.spectral.segment_network import SegmentNetwork
+from impressions.models.spectral.spectrum import FREQUENCIES
+from impressions.planning.models import Models
+from impressions.runtime.errors import UserError
 
 
 @pytest.fixture
-def roster(settings):
+def models(settings):
     torch.manual_seed(0)
-    return Roster(settings)
+    return Models(settings)
 
 
 def attention(settings):
@@ -40,17 +41,20 @@ def attention(settings):
         ("cross_attention_no_behaviour_or_transcript", set()),
     ],
 )
-def test_only_the_named_inputs_have_an_effect(roster, name, used):
-    network, batch = attention(roster[name].settings), attention_example(2)
+def test_only_the_named_inputs_have_an_effect(models, name, used):
+    network, batch = attention(models[name].settings), attention_example(2)
     optional = ("behaviour", "text", "demographics")
     assert {
         part for part in optional if not torch.equal(network(batch), network(batch | {part: batch[part] + 1}))
     } == used
-    assert ("behaviour" in roster.reads(name), "bert" in roster.reads(name)) == ("behaviour" in used, "text" in used)
+    assert (
+        "behaviour" in models[name].family.reads(models[name].settings),
+        "bert" in models[name].family.reads(models[name].settings),
+    ) == ("behaviour" in used, "text" in used)
 
 
-def test_without_lstms_the_score_is_the_median_over_chunks(roster):
-    network, batch = attention(roster["cross_attention_no_lstm"].settings), attention_example(4)
+def test_without_lstms_the_score_is_the_median_over_chunks(models):
+    network, batch = attention(models["cross_attention_no_lstm"].settings), attention_example(4)
     alone = [{name: part[k : k + 1] if len(part) == 4 else part for name, part in batch.items()} for k in range(4)]
     with torch.no_grad():
         each = torch.cat([network(one | {"chunks": torch.tensor([1])}) for one in alone])
@@ -67,8 +71,8 @@ def test_without_lstms_the_score_is_the_median_over_chunks(roster):
         ("c3d_transformer_ds", TransformerHead, True, 30),
     ],
 )
-def test_the_short_term_networks(roster, name, head, separated, frames):
-    network = SegmentNetwork(roster[name].settings.segments, 5).eval()
+def test_the_short_term_networks(models, name, head, separated, frames):
+    network = SegmentNetwork(models[name].settings.segments, 5).eval()
     batch = {
         "frames": torch.randint(256, (2, frames + 2 * MARGIN, 112, 112, 3), dtype=torch.uint8),
         "labels": torch.rand(2, 5),
@@ -76,7 +80,7 @@ def test_the_short_term_networks(roster, name, head, separated, frames):
     plain_error = (network(batch) - batch["labels"]).square().sum(dim=1).mean()
     assert isinstance(network.head, head)
     assert torch.equal(network.loss(batch), plain_error) != separated
-    assert roster.reads(name) == ["segments"]
+    assert models[name].family.reads(models[name].settings) == ["segments"]
 
     stretch = torch.cat([*batch["frames"]])[None]
     starts = range(0, frames + 2 * MARGIN + 1, network.settings.hop)
@@ -85,14 +89,14 @@ def test_the_short_term_networks(roster, name, head, separated, frames):
 
 
 @pytest.mark.parametrize(("name", "shared"), [("spectral", True), ("spectral_single_trait", False)])
-def test_single_trait_regressors_share_nothing(roster, name, shared):
-    network = as_if_trained(Regressor(roster[name].settings.regressor, 64, 5))
+def test_single_trait_regressors_share_nothing(models, name, shared):
+    network = as_if_trained(Regressor(models[name].settings.regressor, 64, 5))
     network(heatmap_example(4))[:, 0].sum().backward()
     assert network.branches[0].weight.grad.reshape(5, -1)[1:].any() == shared
 
 
-def test_at_the_video_level_the_noise_is_penalised_but_not_used(roster):
-    network = Regressor(roster["spectral_video_ds"].settings.regressor, 64, 5).eval()
+def test_at_the_video_level_the_noise_is_penalised_but_not_used(models):
+    network = Regressor(models["spectral_video_ds"].settings.regressor, 64, 5).eval()
     batch, noise = heatmap_example(4), network.separator.noise[0].weight
     network(batch).sum().backward()
     assert noise.grad is None
@@ -101,12 +105,12 @@ def test_at_the_video_level_the_noise_is_penalised_but_not_used(roster):
 
 
 def test_variants_share_what_they_can():
-    roster = Roster(load_settings({"seeds": 2}))
-    assert {roster.owner(name) for name in ("spectral_of_predictions", "c3d_transformer_ds")} == {"spectral"}
-    assert roster.owner("c3d_transformer.seed1") == "spectral_no_ds.seed1"
-    assert roster.twin("cross_attention_no_demographics") == "cross_attention"
-    assert [roster.twin(name) for name in ("mean", "same_source", "ensemble")] == ["mean", "same_source", "ensemble"]
-    assert (roster.repeats("spectral"), roster.repeats("fusion")) == (["spectral", "spectral.seed1"], ["fusion"])
+    models = Models(load_settings({"seeds": 2}))
+    assert {models.owner(name) for name in ("spectral_of_predictions", "c3d_transformer_ds")} == {"spectral"}
+    assert models.owner("c3d_transformer.seed1") == "spectral_no_ds.seed1"
+    assert models.twin("cross_attention_no_demographics") == "cross_attention"
+    assert [models.twin(name) for name in ("mean", "same_source", "ensemble")] == ["mean", "same_source", "ensemble"]
+    assert (models.repeats("spectral"), models.repeats("fusion")) == (["spectral", "spectral.seed1"], ["fusion"])
 
 
 def test_the_paper_preset_has_the_published_settings_and_yields_to_the_user():

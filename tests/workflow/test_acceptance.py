@@ -14,20 +14,21 @@ from real_faces import MOTION, TARGETS, film_windows, held_out_scores
 from running import SMALL, Work, read_rows, served, sources_in, write_rows
 
 import impressions
-from impressions import store
 from impressions.commands.fit_action_units import read_examples
 from impressions.config import load_settings
 from impressions.dataset.clips import BIG_FIVE, Clip
 from impressions.dataset.demo import demo_dataset
 from impressions.evaluation.metrics import interval, resampled_means
-from impressions.features import behaviour, r2plus1d
-from impressions.features.action_unit_fit import Fitter, agreement
+from impressions.features.behaviour import extract as behaviour
+from impressions.features.behaviour.openface import read_openface
+from impressions.features.face.action_unit_fit import Fitter, agreement
 from impressions.features.inputs import Inputs
-from impressions.features.openface import read_openface
+from impressions.features.r2plus1d import extract as r2plus1d
 from impressions.media.audio import read_sound
 from impressions.media.video import Video
-from impressions.models import runner
-from impressions.tables import csv_text
+from impressions.models import scoring
+from impressions.storage import hdf5
+from impressions.storage.tables import csv_text
 
 pytestmark = pytest.mark.acceptance
 NETWORKS = ["spectral", "cross_attention"]
@@ -143,20 +144,20 @@ def test_int8_keeps_to_fp32_on_real_clips_and_in_predictions(sample, stand_ins, 
     faces, cosines = stage(sample, "face"), []
     for clip, stored in stage(sample, "r2plus1d").items():
         assert (
-            json.loads(store.attributes(sample.results / f"features/r2plus1d/{clip}.h5")["precision"])["format"]
+            json.loads(hdf5.attributes(sample.results / f"features/r2plus1d/{clip}.h5")["precision"])["format"]
             == "int8"
         )
         face = {name: faces[clip][name] for name in ("crops", "crop_found", "context")}
         exact = r2plus1d.extract(
             Inputs(stored={"face": face}, weights=stand_ins / "r2plus1d_18.pth"), settings.r2plus1d
         )
-        store.write_clip(tmp_path / f"{clip}.h5", exact, r2plus1d.LAYOUT, {})
+        hdf5.write_clip(tmp_path / f"{clip}.h5", exact, r2plus1d.LAYOUT, {})
         cosines += [
             [cosine(stored[name][k], exact[name][k]) for name in ("face", "context")] for k in range(len(exact["time"]))
         ]
     folders, clips = {path.name: path for path in (sample.results / "features").iterdir()}, list(map(Clip, faces))
     tuned, plain = (
-        runner.scores(sample.results / "models/cross_attention", clips, own, "cpu")
+        scoring.scores(sample.results / "models/cross_attention", clips, own, "cpu")
         for own in (folders, folders | {"r2plus1d": tmp_path})
     )
     moved = np.abs(tuned - plain)

@@ -1,9 +1,6 @@
 import csv
 import io
 import shutil
-import subprocess
-import sys
-from pathlib import Path
 
 import av
 import cv2
@@ -11,24 +8,11 @@ import h5py
 import numpy as np
 import pytest
 from filming import write_video
-from running import read_rows
+from running import command, read_rows, workflows_scores
 
 import impressions
 from impressions.dataset.clips import BIG_FIVE
-from impressions.errors import UserError
 from impressions.viewing.feature_plots import PLOTS, draw
-
-
-def command(*arguments, fails=False):
-    done = subprocess.run([Path(sys.executable).with_name("impressions"), *arguments], capture_output=True, text=True)
-    assert bool(done.returncode) == fails, done.stderr
-    assert "Traceback" not in done.stderr
-    return done
-
-
-def workflows_scores(work, model, clip="demo004"):
-    row = next(row for row in read_rows(work.results / f"predictions/{model}.csv") if row["clip"] == clip)
-    return pytest.approx([float(row[name]) for name in BIG_FIVE], abs=0.0002)
 
 
 @pytest.mark.parametrize("model", ["spectral", "cross_attention", "fusion", "ensemble"])
@@ -87,16 +71,13 @@ def test_show_describes_and_exports(finished):
     np.testing.assert_array_equal(table["confidence_head_tilt"], expected)
 
 
-def test_every_stage_gives_a_table_and_most_a_plot(finished, tmp_path):
+def test_every_stage_gives_a_table_and_a_plot(finished, tmp_path):
     for index in finished.results.glob("features/*.h5"):
         features = impressions.read(index, "demo000")
         assert features.table().size
-        if index.stem in PLOTS:
-            draw(features).savefig(tmp_path / "plot.png")
-            assert cv2.imread(str(tmp_path / "plot.png")).std() > 20
+        draw(features).savefig(tmp_path / "plot.png")
+        assert cv2.imread(str(tmp_path / "plot.png")).std() > (20 if index.stem in PLOTS else 5)
     assert "keypoints_left_wrist_y" in impressions.read(finished.results / "features/pose/demo000.h5").table()
-    with pytest.raises(UserError, match="nothing to draw"):
-        draw(impressions.read(finished.results / "features/bert.h5", "demo000"))
 
 
 def test_the_overlay_has_every_frame_the_mesh_and_sound(finished, tmp_path):

@@ -56,7 +56,7 @@ def test_too_many_broken_clips_stop_the_run_and_nothing_is_lost(mixed):
     _, stopped, resumed = mixed
     assert "3 of 15 clips are broken, more than 5%" in stopped.output
     assert "Traceback" not in stopped.output
-    assert not stopped.trained
+    assert stopped.trained <= {"mean", "same_source"}  # which read no clip
     assert "face" not in resumed.computed
 
 

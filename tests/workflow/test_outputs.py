@@ -67,7 +67,7 @@ def test_changing_test_labels_changes_no_prediction(work, finished):
         "--forcerun", "train_segment_network", "train_regressor", "train_cross_attention", "fit_baseline", "fit_kernels"
     )
 
-    assert outcome.trained == {"spectral", "cross_attention"}
+    assert outcome.trained == {"spectral.segments", "spectral", "cross_attention", "fusion", "mean", "same_source"}
     for path in (finished.results / "predictions").iterdir():
         assert (work.results / "predictions" / path.name).read_text() == path.read_text()
     assert (work.results / "acc.csv").read_text() != (finished.results / "acc.csv").read_text()
@@ -96,7 +96,9 @@ def test_a_few_real_clips_go_all_the_way(real_data, tmp_path):
 def test_the_torch_modules_import_without_the_video_stack():
     code = (
         "import sys; sys.modules.update(mediapipe=None, av=None, snakemake=None)\n"
-        "from impressions.features import bert, image, r2plus1d, speech, vggish\n"
-        "from impressions.models import cross_attention, segments, spectral"
+        "import importlib\n"
+        "for name in ('bert', 'image', 'r2plus1d', 'speech', 'vggish'):\n"
+        "    importlib.import_module(f'impressions.features.{name}.extract')\n"
+        "import impressions.models.cross_attention.fit, impressions.models.spectral.fit"
     )
     subprocess.run([sys.executable, "-c", code], check=True)

@@ -1,35 +1,19 @@
-import os
 import re
-import signal
-import subprocess
-import time
 
 import h5py
-from running import SNAKEMAKE, Work
-
-
-def kill_when(work, happened):
-    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    with subprocess.Popen(work.command(), cwd=work.checkout, start_new_session=True, **quiet) as process:
-        while not happened():
-            assert process.poll() is None, "the run ended before it could be killed"
-            time.sleep(0.01)
-        os.killpg(process.pid, signal.SIGKILL)
-    subprocess.run([SNAKEMAKE, "--unlock", "-d", work.folder], cwd=work.checkout, check=True, **quiet)
+from running import Work
 
 
 def test_a_killed_run_goes_on_to_the_same_result(finished, tmp_path):
     work = Work(tmp_path, finished.config)
-    kill_when(work, lambda: len(list(work.results.glob("features/face/*.h5"))) >= 2)
+    work.interrupt(lambda: len(list(work.results.glob("features/face/*.h5"))) >= 2)
     kept = {path: path.stat().st_mtime_ns for path in work.results.glob("features/*/*.h5")}
     assert not (work.results / "features/face.h5").exists()
 
-    kill_when(work, (work.results / ".jobs/checkpoints/spectral/segments.pt").exists)
+    work.interrupt(lambda: any(work.results.glob(".jobs/fits/*/*/checkpoints/segments.pt")))
     outcome = work.run()
 
-    assert re.search(
-        r"spectral c3d: trained 0 epochs.*spectral segments: resuming after epoch", outcome.output, re.DOTALL
-    )
+    assert re.search(r"c3d: trained 0 epochs.*segments: resuming after epoch", outcome.output, re.DOTALL)
     assert {path: path.stat().st_mtime_ns for path in kept} == kept
     assert work.scores() == finished.scores()
     assert not list(work.results.rglob("*.part"))

@@ -19,7 +19,13 @@ def test_the_report_loads_in_chromium_and_markup_stays_text(work, tmp_path):
     if not (chromium := shutil.which("chromium")):
         pytest.skip("chromium is not on the PATH")
     quiet = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
-    options = ["--headless", "--disable-gpu", "--no-first-run", *quiet, *["--no-sandbox"] * (os.geteuid() == 0)]
+    options = [
+        "--headless",
+        "--disable-gpu",
+        "--no-first-run",
+        *quiet,
+        *(["--no-sandbox"] if os.geteuid() == 0 else []),
+    ]
 
     load = [chromium, *options, f"--user-data-dir={tmp_path}", "--dump-dom", (work.results / "report.html").as_uri()]
     page = subprocess.run(load, capture_output=True, text=True, timeout=120, check=True).stdout

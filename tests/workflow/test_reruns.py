@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import pytest
-from running import Work
+from running import BEHAVIOUR_CODE, TILT, Work, command
 
 from impressions.dataset import demo, demo_video
 
@@ -21,7 +21,10 @@ SCORING = {"predict", "fit_ensemble", "score"}
 CROSS_ATTENTION = {"train_cross_attention", *SCORING}
 SPECTRAL = {"train_segment_network", "embed_segments", "make_heatmaps", "train_regressor", "index_features", *SCORING}
 MULTIMODAL = CROSS_ATTENTION | {"fit_kernels"}
-BOTH = {"spectral", "cross_attention"}
+MIXED = {"cross_attention", "fusion", "ensemble"}
+BOTH = MIXED | {"spectral.segments", "spectral"}
+ALL_MODELS = BOTH | {"mean", "same_source"}
+LISTS = {"list_labels_to_fit", "list_labels_to_score"}
 RETRAINED = {"segments": ALL, "spectral": ALL}
 
 
@@ -35,16 +38,11 @@ FROM_VIDEOS = (
     | SPECTRAL
     | MULTIMODAL
 )
-EVERYTHING = FROM_VIDEOS | extracting("transcript", "bert") | {"fit_baseline"}
+EVERYTHING = FROM_VIDEOS | extracting("transcript", "bert") | {"fit_baseline", "list_clips"} | LISTS
 
 
 def edit(path, old, new):
-    def change(work):
-        file = work.checkout / path
-        assert old in file.read_text()
-        file.write_text(file.read_text().replace(old, new, 1))
-
-    return change
+    return lambda work: work.edit(path, old, new)
 
 
 def set_cell(row, column, value):
@@ -62,11 +60,6 @@ def replace_video(work):
     (path := work.folder / "videos/demo001.mp4").unlink()
     demo_video.film(path, demo.planted("another", 0), 2.5)
     os.utime(path, (0, 0))  # as when an older file is moved in
-
-
-def add_clip(work):
-    demo_video.film(work.folder / "videos/new.mp4", demo.planted("new", 0), 2.2)
-    work.edit_manifest(lambda rows: rows.append(rows[1] | {"video": "videos/new.mp4"}))
 
 
 def lose_records_and_change_a_threshold(work):
@@ -90,37 +83,71 @@ class Case:
     computed: dict = field(default_factory=dict)
     trained: set = field(default_factory=set)
     arguments: tuple = ()
+    why: tuple = ()  # a rule, and what its log must say
 
 
-THRESHOLD = (extracting("behaviour") | MULTIMODAL, {"behaviour": ALL}, {"cross_attention"})
-BEHAVIOUR_CODE = "src/impressions/features/behaviour.py"
-BEHAVIOUR_COMMAND = 'needs.stage("behaviour"),\n    shell:\n        "'
+THRESHOLD = (extracting("behaviour") | MULTIMODAL, {"behaviour": ALL}, MIXED)
+FIT_COMMAND = '"python -m impressions.job models.runner:train --members'
 CASES = {
     "nothing": Case(),
     "a comment": Case(edit(BEHAVIOUR_CODE, '"""The 13', '# Note.\n"""All 13')),
     "the manifest saved again": Case(lambda work: work.edit_manifest(lambda rows: rows.reverse())),
     "a dry run with other settings": Case(lambda work: work.run("--dry-run", "--config", "pose={rate: 2}")),
     "a threshold": Case(lambda work: work.configure(behaviour={"head_tilt": {"centre": 3}}), *THRESHOLD),
-    "a threshold, with .snakemake lost": Case(lose_records_and_change_a_threshold, *THRESHOLD),
-    "a stage's code": Case(edit(BEHAVIOUR_CODE, "np.abs(head_pose[:, 5])", "np.abs(head_pose[:, 5]) * 2"), *THRESHOLD),
-    "a module that a stage imports": Case(edit("src/impressions/features/motion.py", "= 0.07", "= 0.2"), *THRESHOLD),
+    "a threshold, with .snakemake lost": Case(
+        lose_records_and_change_a_threshold,
+        *THRESHOLD,
+        why=("encode_behaviour", "settings.head_tilt.centre was 10.0, and is 3.0"),
+    ),
+    "a stage's code": Case(edit(BEHAVIOUR_CODE, TILT, f"{TILT} * 2"), *THRESHOLD),
+    "a module that a stage imports": Case(
+        edit("src/impressions/features/behaviour/motion.py", "= 0.07", "= 0.2"), *THRESHOLD
+    ),
     "a rule": Case(
-        edit("workflow/rules/features.smk", BEHAVIOUR_COMMAND, BEHAVIOUR_COMMAND + "nice "),
-        *THRESHOLD[:2],
+        edit("workflow/rules/models.smk", FIT_COMMAND, FIT_COMMAND.replace("python", "nice python")),
+        SCORING,
+        trained={"ensemble"},
+        why=("fit_ensemble", "the rule's command changed"),
+    ),
+    "the stages' rule": Case(
+        edit("workflow/rules/features.smk", '"python -m', '"nice python -m'),
+        FROM_VIDEOS | extracting("transcript", "bert"),
+        dict.fromkeys(RULES, ALL) | RETRAINED,
+    ),
+    "an unrelated module": Case(
+        edit("src/impressions/features/vggish/extract.py", "BATCH = 32", "BATCH = 33"),
+        extracting("vggish") | CROSS_ATTENTION,
+        {"vggish": ALL},
+        {"cross_attention", "ensemble"},  # its fine-tuning runs that code
+        why=("extract_vggish", "module impressions.features.vggish.extract changed"),
+    ),
+    "a module that nothing runs": Case(
+        edit("src/impressions/commands/show.py", "PROVENANCE = (", "PROVENANCE = ('a', ")
+    ),
+    "a stage's cost": Case(
+        edit("src/impressions/features/face/__init__.py", "start_up=2", "start_up=2, memory_mb=2500")
+    ),
+    "a package's __init__": Case(
+        edit("src/impressions/features/transcript/__init__.py", "STAGE = ", "UNUSED = 1\nSTAGE = "),
+        extracting("transcript", "bert") | {"describe_clips"} | MULTIMODAL,
+        {"transcript": ALL},
     ),
     "weights": Case(
         other_vggish_weights,
         {"fetch_weights"} | extracting("vggish", "r2plus1d") | CROSS_ATTENTION,
         {"vggish": ALL, "r2plus1d": ALL},
-        {"cross_attention"},
+        {"cross_attention", "ensemble"},
+        why=("extract_vggish", "input results/weights/vggish.json changed"),
     ),
-    "a test label": Case(set_cell(4, "openness", 0.5), {"score"}),
-    "a training label": Case(set_cell(0, "openness", 0.5), SPECTRAL | MULTIMODAL | {"fit_baseline"}, RETRAINED, BOTH),
+    "a test label": Case(set_cell(4, "openness", 0.5), {"list_labels_to_score", "score"}),
+    "a training label": Case(
+        set_cell(0, "openness", 0.5), SPECTRAL | MULTIMODAL | LISTS | {"fit_baseline"}, RETRAINED, ALL_MODELS
+    ),
     "a transcript": Case(
         set_cell(0, "transcript", "Other words."),
         extracting("transcript", "bert") | {"describe_clips"} | MULTIMODAL,
         {"transcript": {"demo000"}, "bert": {"demo000"}},
-        {"cross_attention"},
+        MIXED,
     ),
     "every video touched": Case(touch_everything, FROM_VIDEOS),
     "a video replaced": Case(
@@ -128,15 +155,19 @@ CASES = {
         FROM_VIDEOS,
         {stage: {"demo001"} for stage in RULES if stage not in ("transcript", "bert")} | RETRAINED,
         BOTH,
+        why=("align_faces", "file of demo001 changed"),
     ),
     "a clip added": Case(
-        add_clip, EVERYTHING, {stage: {"new"} for stage in RULES} | dict.fromkeys(RETRAINED, ALL | {"new"}), BOTH
+        lambda work: work.add_clip("new"),
+        EVERYTHING,
+        {stage: {"new"} for stage in RULES} | dict.fromkeys(RETRAINED, ALL | {"new"}),
+        ALL_MODELS,
     ),
     "a clip removed": Case(
         lambda work: work.edit_manifest(lambda rows: rows.pop(1)),
         EVERYTHING,
         dict.fromkeys(RETRAINED, ALL - {"demo001"}),
-        BOTH,
+        ALL_MODELS,
     ),
     "forced": Case(rules=THRESHOLD[0], computed=THRESHOLD[1], arguments=("--forcerun", "encode_behaviour")),
     "an index deleted": Case(
@@ -151,6 +182,8 @@ IN_CI = (
     "a comment",
     "a threshold, with .snakemake lost",
     "a stage's code",
+    "a rule",
+    "an unrelated module",
     "a test label",
     "a clip added",
     "a clip's file deleted",
@@ -162,7 +195,7 @@ def stored(work):
 
 
 @pytest.mark.parametrize(
-    "name", [pytest.param(name, marks=[pytest.mark.acceptance] * (name not in IN_CI)) for name in CASES]
+    "name", [name if name in IN_CI else pytest.param(name, marks=pytest.mark.acceptance) for name in CASES]
 )
 def test_exactly_the_consequences_run_again(name, work, finished, request):
     case = CASES[name]
@@ -172,11 +205,14 @@ def test_exactly_the_consequences_run_again(name, work, finished, request):
 
     assert (outcome.rules, outcome.computed, outcome.trained) == (case.rules, case.computed, case.trained)
     assert not work.run("--dry-run").rules
-    if not case.trained and name != "a test label":
+    if case.why:
+        assert case.why[1] in work.logs(case.why[0])
+    if name != "a test label" and (not case.trained or name in ("a rule", "an unrelated module")):
         assert work.scores() == finished.scores()
     elif name in ("a clip added", "a clip removed", "a video replaced", "a training label"):
         fresh = Work(work.folder / "fresh", work.config, work.checkout)
         fresh.run()
+        command("prune", "-d", work.folder)
         assert (work.scores(), stored(work)) == (fresh.scores(), stored(fresh))
 
 

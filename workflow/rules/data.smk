@@ -1,12 +1,12 @@
-# Videos and weights.
+# Videos, weights, and the lists of clips.
 
 
 if project.data is None:
 
     rule film_demo:
-        """Generate the demo's videos."""
+        """Generate the demo's videos, in results/videos."""
         input:
-            unpack(bridge.inputs(feature_jobs.film_demo)),
+            recipe=recipe(paths.VIDEOS_READY, clips=jobs.rows("video"), seed=settings.demo.seed),
         output:
             paths.VIDEOS_READY,
         log:
@@ -16,36 +16,37 @@ if project.data is None:
         conda:
             ENVIRONMENT
         threads: 4
-        resources:
-            **needs.plain(minutes=10),
         shell:
-            "python -m impressions.job {input.plan} 2> {log}"
+            "python -m impressions.job dataset.demo_video:film_demo --recipe {input.recipe} --output {output} 2> {log}"
 
 else:
 
     rule unpack_archive:
-        """Take the clips out of one of ChaLearn's zips."""
+        """Take the clips out of one of ChaLearn's zips, into results/videos."""
         input:
-            unpack(bridge.inputs(feature_jobs.unpack)),
+            recipe=recipe(
+                paths.unpacked("{archive}"),
+                archive=lambda wildcards: jobs.archives[wildcards.archive],
+                folder=paths.VIDEOS,
+            ),
         output:
-            paths.unpacked("{archive}"),
+            paths.unpacked(r"{archive,\w+}"),
         log:
             "logs/unpack_archive/{archive}.log",
         benchmark:
             "results/benchmarks/unpack_archive/{archive}.tsv"
-        wildcard_constraints:
-            archive=r"\w+",
         conda:
             ENVIRONMENT
         resources:
-            **needs.plain(minutes=60),
+            runtime=lambda wildcards, attempt: 190 * attempt,
         shell:
-            "python -m impressions.job {input.plan} 2> {log}"
+            "python -m impressions.job dataset.archives:unpack --recipe {input.recipe} --output {output} 2> {log}"
 
     rule check_unpacked:
-        """Stop before any feature is computed if the archives lack videos."""
+        """Stop before any feature is computed if the archives lack videos, or list those to go on without."""
         input:
-            unpack(bridge.inputs(feature_jobs.check_unpacked)),
+            listings=[paths.unpacked(archive) for archive in jobs.archives],
+            recipe=recipe(paths.VIDEOS_READY, clips=jobs.rows("video", "split"), policy=settings.missing),
         output:
             paths.VIDEOS_READY,
         log:
@@ -54,23 +55,81 @@ else:
         conda:
             ENVIRONMENT
         shell:
-            "python -m impressions.job {input.plan} 2> {log}"
+            "python -m impressions.job dataset.discover:check_unpacked"
+            " --listings {input.listings} --recipe {input.recipe} --output {output} 2> {log}"
+
+
+rule film_reference:
+    """The made-up clip by which `predict` tells whether a stage still gives what a model was trained on."""
+    input:
+        recipe=recipe(paths.REFERENCE_VIDEO),
+    output:
+        paths.REFERENCE_VIDEO,
+    log:
+        "logs/film_reference.log",
+    priority: 100
+    localrule: True
+    conda:
+        ENVIRONMENT
+    shell:
+        "python -m impressions.job dataset.demo_video:film_reference --recipe {input.recipe} --output {output} 2> {log}"
 
 
 rule fetch_weights:
-    """Runs where Snakemake does, as compute nodes may have no network."""
+    """Record what `sources` names. It runs where Snakemake does, as compute nodes may have no network."""
     input:
-        unpack(bridge.inputs(feature_jobs.fetch)),
+        recipe=jobs.weights_recipe(),
     output:
         paths.weights("{name}"),
     log:
         "logs/fetch_weights/{name}.log",
     wildcard_constraints:
-        name=r"\w+",
+        name="|".join(jobs.by_weights),
     priority: 100
     localrule: True
     conda:
         ENVIRONMENT
-    threads: needs.fetching_threads
     shell:
-        "python -m impressions.job {input.plan} 2> {log}"
+        "python -m impressions.job features.pretrained.weights:fetch --recipe {input.recipe} --output {output} 2> {log}"
+
+
+rule list_clips:
+    """Every clip, with no labels."""
+    input:
+        missing=jobs.missing,
+        recipe=recipe(paths.CLIPS, clips=jobs.rows("split", "source", "demographics"), targets=[]),
+    output:
+        paths.CLIPS,
+    log:
+        "logs/<rule>.log",
+    pathvars:
+        rule="list_clips",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    shell:
+        "python -m impressions.job dataset.listing:write_listing"
+        " --missing {input.missing} --recipe {input.recipe} --output {output} 2> {log}"
+
+
+LABELLED, TARGETS = ("split", "source", "labels", "demographics"), list(project.dataset.targets)
+
+
+use rule list_clips as list_labels_to_fit with:
+    input:
+        missing=jobs.missing,
+        recipe=recipe(paths.FIT_LABELS, clips=jobs.rows(*LABELLED, splits=("train", "validation")), targets=TARGETS),
+    output:
+        paths.FIT_LABELS,
+    pathvars:
+        rule="list_labels_to_fit",
+
+
+use rule list_clips as list_labels_to_score with:
+    input:
+        missing=jobs.missing,
+        recipe=recipe(paths.ALL_LABELS, clips=jobs.rows(*LABELLED), targets=TARGETS),
+    output:
+        paths.ALL_LABELS,
+    pathvars:
+        rule="list_labels_to_score",

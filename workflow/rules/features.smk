@@ -1,4 +1,8 @@
-# The label-free stages. A job is one stage on one shard of clips. Long chains have the higher priority.
+# The label-free stages. A job is one stage on one shard of clips, and stores results/features/STAGE/CLIP.h5.
+# The code of stage NAME is src/impressions/features/NAME/extract.py, and its settings are `NAME` in config.yaml.
+# Long chains have the higher priority.
+
+shard, shards, videos, weights, stage_recipe = jobs.shard, jobs.shards, jobs.videos, jobs.weights, jobs.stage_recipe
 
 
 rule features:
@@ -8,206 +12,170 @@ rule features:
 
 
 rule probe_videos:
-    """Duration, frame rate, sound and damage."""
+    """Duration, frame rate, sound and damage. The rules of the other stages take their command from this one."""
     input:
-        unpack(bridge.inputs(feature_jobs.extract, "probe")),
+        videos=videos,
+        recipe=stage_recipe("probe"),
     output:
-        touch(paths.shard("probe", "{shard}")),
+        shard("probe"),
     log:
-        "logs/probe_videos/{shard}.log",
+        "logs/<rule>/{stage}.{shard}.log",
     benchmark:
-        "results/benchmarks/probe_videos/{shard}.tsv"
+        "results/benchmarks/<rule>/{stage}.{shard}.tsv"
+    pathvars:
+        rule="probe_videos",
     conda:
         ENVIRONMENT
     resources:
-        **needs.stage("probe"),
+        **resources.of_stage,
     shell:
-        "python -m impressions.job {input.plan} 2> {log}"
+        "python -m impressions.job features.runner:extract"
+        " --inputs {input} --recipe {input.recipe} --output {output} 2> {log}"
 
 
-rule align_faces:
-    """Follow the speaker's face: crops, head pose and action units."""
+# The speaker's face: crops, head pose, geometry and action units.
+use rule probe_videos as align_faces with:
     input:
-        unpack(bridge.inputs(feature_jobs.extract, "face")),
+        videos=videos,
+        recipe=stage_recipe("face"),
     output:
-        touch(paths.shard("face", "{shard}")),
-    log:
-        "logs/align_faces/{shard}.log",
-    benchmark:
-        "results/benchmarks/align_faces/{shard}.tsv"
+        shard("face"),
+    pathvars:
+        rule="align_faces",
     priority: 30
-    conda:
-        ENVIRONMENT
-    resources:
-        **needs.stage("face"),
-    shell:
-        "python -m impressions.job {input.plan} 2> {log}"
 
 
-rule track_pose:
-    """The speaker's skeleton."""
+# The speaker's skeleton.
+use rule probe_videos as track_pose with:
     input:
-        unpack(bridge.inputs(feature_jobs.extract, "pose")),
+        videos=videos,
+        face=shards("face"),
+        recipe=stage_recipe("pose"),
     output:
-        touch(paths.shard("pose", "{shard}")),
-    log:
-        "logs/track_pose/{shard}.log",
-    benchmark:
-        "results/benchmarks/track_pose/{shard}.tsv"
+        shard("pose"),
+    pathvars:
+        rule="track_pose",
     priority: 10
-    conda:
-        ENVIRONMENT
-    resources:
-        **needs.stage("pose"),
-    shell:
-        "python -m impressions.job {input.plan} 2> {log}"
 
 
-rule encode_behaviour:
-    """The 13 behaviours."""
+# The 13 behaviours.
+use rule probe_videos as encode_behaviour with:
     input:
-        unpack(bridge.inputs(feature_jobs.extract, "behaviour")),
+        face=shards("face"),
+        pose=shards("pose"),
+        recipe=stage_recipe("behaviour"),
     output:
-        touch(paths.shard("behaviour", "{shard}")),
-    log:
-        "logs/encode_behaviour/{shard}.log",
-    benchmark:
-        "results/benchmarks/encode_behaviour/{shard}.tsv"
-    conda:
-        ENVIRONMENT
-    resources:
-        **needs.stage("behaviour"),
-    shell:
-        "python -m impressions.job {input.plan} 2> {log}"
+        shard("behaviour"),
+    pathvars:
+        rule="encode_behaviour",
 
 
-rule extract_r2plus1d:
-    """R(2+1)D maps of the face and of the whole frame."""
+# R(2+1)D maps of the face and of the whole frame.
+use rule probe_videos as extract_r2plus1d with:
     input:
-        unpack(bridge.inputs(feature_jobs.extract, "r2plus1d")),
+        face=shards("face"),
+        weights=weights,
+        recipe=stage_recipe("r2plus1d"),
     output:
-        touch(paths.shard("r2plus1d", "{shard}")),
-    log:
-        "logs/extract_r2plus1d/{shard}.log",
-    benchmark:
-        "results/benchmarks/extract_r2plus1d/{shard}.tsv"
+        shard("r2plus1d"),
+    pathvars:
+        rule="extract_r2plus1d",
     priority: 32
-    conda:
-        ENVIRONMENT
-    resources:
-        **needs.stage("r2plus1d"),
-    shell:
-        "python -m impressions.job {input.plan} 2> {log}"
 
 
-rule extract_vggish:
-    """VGGish embeddings of the sound."""
+# VGGish embeddings of the sound.
+use rule probe_videos as extract_vggish with:
     input:
-        unpack(bridge.inputs(feature_jobs.extract, "vggish")),
+        videos=videos,
+        weights=weights,
+        recipe=stage_recipe("vggish"),
     output:
-        touch(paths.shard("vggish", "{shard}")),
-    log:
-        "logs/extract_vggish/{shard}.log",
-    benchmark:
-        "results/benchmarks/extract_vggish/{shard}.tsv"
+        shard("vggish"),
+    pathvars:
+        rule="extract_vggish",
     priority: 5
-    conda:
-        ENVIRONMENT
-    resources:
-        **needs.stage("vggish"),
-    shell:
-        "python -m impressions.job {input.plan} 2> {log}"
 
 
-rule transcribe:
-    """The given transcript, or Whisper's."""
+# The given transcript, or Whisper's.
+use rule probe_videos as transcribe with:
     input:
-        unpack(bridge.inputs(feature_jobs.extract, "transcript")),
+        videos=videos,
+        weights=weights,
+        recipe=stage_recipe("transcript"),
     output:
-        touch(paths.shard("transcript", "{shard}")),
-    log:
-        "logs/transcribe/{shard}.log",
-    benchmark:
-        "results/benchmarks/transcribe/{shard}.tsv"
+        shard("transcript"),
+    pathvars:
+        rule="transcribe",
     priority: 35
-    conda:
-        ENVIRONMENT
-    resources:
-        **needs.stage("transcript"),
-    shell:
-        "python -m impressions.job {input.plan} 2> {log}"
 
 
-rule extract_bert:
-    """BERT embeddings of the transcript."""
+# BERT embeddings of the transcript.
+use rule probe_videos as extract_bert with:
     input:
-        unpack(bridge.inputs(feature_jobs.extract, "bert")),
+        transcript=shards("transcript"),
+        weights=weights,
+        recipe=stage_recipe("bert"),
     output:
-        touch(paths.shard("bert", "{shard}")),
-    log:
-        "logs/extract_bert/{shard}.log",
-    benchmark:
-        "results/benchmarks/extract_bert/{shard}.tsv"
+        shard("bert"),
+    pathvars:
+        rule="extract_bert",
     priority: 5
-    conda:
-        ENVIRONMENT
-    resources:
-        **needs.stage("bert"),
-    shell:
-        "python -m impressions.job {input.plan} 2> {log}"
 
 
-rule encode_images:
-    """A frozen vision encoder on a few faces and whole frames."""
+# A frozen vision encoder on a few faces and whole frames.
+use rule probe_videos as encode_images with:
     input:
-        unpack(bridge.inputs(feature_jobs.extract, "image")),
+        face=shards("face"),
+        weights=weights,
+        recipe=stage_recipe("image"),
     output:
-        touch(paths.shard("image", "{shard}")),
-    log:
-        "logs/encode_images/{shard}.log",
-    benchmark:
-        "results/benchmarks/encode_images/{shard}.tsv"
+        shard("image"),
+    pathvars:
+        rule="encode_images",
     priority: 5
-    conda:
-        ENVIRONMENT
-    resources:
-        **needs.stage("image"),
-    shell:
-        "python -m impressions.job {input.plan} 2> {log}"
 
 
-rule encode_speech:
-    """A frozen speech encoder on the sound."""
+# A frozen speech encoder on the sound.
+use rule probe_videos as encode_speech with:
     input:
-        unpack(bridge.inputs(feature_jobs.extract, "speech")),
+        videos=videos,
+        weights=weights,
+        recipe=stage_recipe("speech"),
     output:
-        touch(paths.shard("speech", "{shard}")),
-    log:
-        "logs/encode_speech/{shard}.log",
-    benchmark:
-        "results/benchmarks/encode_speech/{shard}.tsv"
+        shard("speech"),
+    pathvars:
+        rule="encode_speech",
     priority: 5
-    conda:
-        ENVIRONMENT
-    resources:
-        **needs.stage("speech"),
-    shell:
-        "python -m impressions.job {input.plan} 2> {log}"
+
+
+if jobs.added_stages:
+
+    # The stages that `extensions` declare.
+    use rule probe_videos as extract_extension with:
+        input:
+            videos=videos,
+            earlier=shards(),
+            weights=weights,
+            recipe=lambda wildcards: stage_recipe(wildcards.stage)(wildcards),
+        output:
+            paths.shard("{stage," + "|".join(jobs.added_stages) + "}"),
+        pathvars:
+            rule="extract_extension",
 
 
 rule index_features:
     """One HDF5 file with a group for every clip."""
     input:
-        unpack(bridge.inputs(feature_jobs.index)),
+        shards=jobs.all_shards,
+        recipe=recipe(paths.index("{stage}")),
     output:
         "results/features/{stage}.h5",
     log:
         "logs/index_features/{stage}.log",
-    wildcard_constraints:
-        stage="|".join(STAGES),
     priority: 40
     localrule: True
     conda:
         ENVIRONMENT
     shell:
-        "python -m impressions.job {input.plan} 2> {log}"
+        "python -m impressions.job features.runner:index"
+        " --shards {input.shards} --recipe {input.recipe} --output {output} 2> {log}"

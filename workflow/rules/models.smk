@@ -1,12 +1,21 @@
-# Training and prediction.
+# Training and prediction. No rule here is given a test label.
+# The code of family NAME is src/impressions/models/NAME/fit.py, and its settings are `NAME` in config.yaml.
 
 
 rule train_segment_network:
-    """Pre-train C3D, then train the C3D-Transformer with domain-specific learning."""
+    """The C3D-Transformer, with domain-specific learning. Variants that agree on it have one owner."""
     input:
-        unpack(bridge.inputs(model_jobs.train_segments)),
+        faces=paths.index("face"),
+        labels=paths.FIT_LABELS,
+        checked=paths.QC_PASSED,
+        recipe=recipe(
+            paths.weights("segments", "{model}"),
+            settings=lambda wildcards: jobs.models[wildcards.model].settings.segments,
+            seed=lambda wildcards: jobs.models[wildcards.model].seed,
+            device=settings.device,
+        ),
     output:
-        paths.segment_weights("{model}"),
+        paths.weights("segments", "{model}"),
     log:
         "logs/train_segment_network/{model}.log",
     benchmark:
@@ -14,170 +23,169 @@ rule train_segment_network:
     priority: 25
     conda:
         ENVIRONMENT
-    threads: needs.training_threads
+    threads: resources.training_threads
     resources:
-        **needs.training(seconds=3),
+        **resources.of_training,
     shell:
-        "python -m impressions.job {input.plan} 2> {log}"
+        "python -m impressions.job models.spectral.segments:train"
+        " --faces {input.faces} --labels {input.labels} --recipe {input.recipe} --output {output} 2> {log}"
 
 
-rule embed_segments:
-    """Embed every segment of every clip."""
+# Embed every segment of every clip: models/spectral/segments.py.
+use rule probe_videos as embed_segments with:
     input:
-        unpack(bridge.inputs(feature_jobs.extract, "segments")),
+        face=shards("face"),
+        network=paths.weights("segments", "{owner}"),
+        recipe=stage_recipe("segments"),
     output:
-        touch(paths.shard("segments", "{shard}", "{owner}")),
-    log:
-        "logs/embed_segments/{owner}/{shard}.log",
-    benchmark:
-        "results/benchmarks/embed_segments/{owner}/{shard}.tsv"
+        shard("segments"),
+    pathvars:
+        rule="embed_segments/{owner}",
     priority: 25
-    conda:
-        ENVIRONMENT
-    resources:
-        **needs.stage("segments"),
-    shell:
-        "python -m impressions.job {input.plan} 2> {log}"
 
 
-rule make_heatmaps:
-    """Amplitude and phase of the embeddings over each clip."""
+# Amplitude and phase of the embeddings over each clip: models/spectral/spectrum.py.
+use rule probe_videos as make_heatmaps with:
     input:
-        unpack(bridge.inputs(feature_jobs.extract, "spectral")),
+        segments=shards("segments"),
+        recipe=stage_recipe("spectral"),
     output:
-        touch(paths.shard("spectral", "{shard}", "{owner}")),
-    log:
-        "logs/make_heatmaps/{owner}/{shard}.log",
-    benchmark:
-        "results/benchmarks/make_heatmaps/{owner}/{shard}.tsv"
+        shard("spectral"),
+    pathvars:
+        rule="make_heatmaps/{owner}",
     priority: 25
-    conda:
-        ENVIRONMENT
-    resources:
-        **needs.stage("spectral"),
-    shell:
-        "python -m impressions.job {input.plan} 2> {log}"
 
 
-rule index_variant_features:
-    """A variant with a segment network of its own keeps these files in its folder."""
+# A variant with a segment network of its own keeps these files in its folder.
+use rule index_features as index_variant_features with:
     input:
-        unpack(bridge.inputs(feature_jobs.index)),
+        shards=jobs.all_shards,
+        recipe=recipe(paths.index("{stage}", "{owner}")),
     output:
         "results/models/{owner}/features/{stage}.h5",
     log:
         "logs/index_variant_features/{owner}/{stage}.log",
-    wildcard_constraints:
-        stage="segments|spectral",
-    localrule: True
-    conda:
-        ENVIRONMENT
-    shell:
-        "python -m impressions.job {input.plan} 2> {log}"
 
 
 rule train_regressor:
-    """The spectral model's multi-task regressor."""
+    """The spectral model's multi-task regressor. The rules of the other families take their command from this one."""
     input:
-        unpack(bridge.inputs(model_jobs.train)),
+        features=jobs.features("spectral", "segments"),
+        labels=paths.FIT_LABELS,
+        checked=jobs.checked,
+        recipe=jobs.model_recipe(),
     output:
-        paths.card("{model}"),
+        "results/models/{model}/model.json",
     log:
-        "logs/train_regressor/{model}.log",
+        "logs/<rule>/{model}.log",
     benchmark:
-        "results/benchmarks/train_regressor/{model}.tsv"
+        "results/benchmarks/<rule>/{model}.tsv"
+    pathvars:
+        rule="train_regressor",
     wildcard_constraints:
-        model=bridge.models_of("spectral"),
+        model=jobs.models_of("spectral"),
     conda:
         ENVIRONMENT
     resources:
-        **needs.training(seconds=0.5),
+        **resources.of_training,
     shell:
-        "python -m impressions.job {input.plan} 2> {log}"
+        "python -m impressions.job models.runner:train"
+        " --features {input.features} --labels {input.labels} --recipe {input.recipe} --output {output} 2> {log}"
 
 
-rule train_cross_attention:
-    """The cross-attention model."""
+# The cross-attention model, on those of these stages that its settings call for.
+use rule train_regressor as train_cross_attention with:
     input:
-        unpack(bridge.inputs(model_jobs.train)),
-    output:
-        paths.card("{model}"),
-    log:
-        "logs/train_cross_attention/{model}.log",
-    benchmark:
-        "results/benchmarks/train_cross_attention/{model}.tsv"
+        features=jobs.features("r2plus1d", "vggish", "face", "behaviour", "bert"),
+        labels=paths.FIT_LABELS,
+        checked=jobs.checked,
+        recipe=jobs.model_recipe(),
+    pathvars:
+        rule="train_cross_attention",
     wildcard_constraints:
-        model=bridge.models_of("cross_attention"),
-    conda:
-        ENVIRONMENT
-    threads: needs.training_threads
-    resources:
-        **needs.training(seconds=3),
-    shell:
-        "python -m impressions.job {input.plan} 2> {log}"
+        model=jobs.models_of("cross_attention"),
+    threads: resources.training_threads
 
 
-rule fit_kernels:
-    """The fusion model, and its variants of one modality."""
+# The fusion model, on the stages of its `views`: by default image, speech, bert and behaviour.
+use rule train_regressor as fit_kernels with:
     input:
-        unpack(bridge.inputs(model_jobs.train)),
-    output:
-        paths.card("{model}"),
-    log:
-        "logs/fit_kernels/{model}.log",
-    benchmark:
-        "results/benchmarks/fit_kernels/{model}.tsv"
+        features=jobs.features(),
+        labels=paths.FIT_LABELS,
+        checked=jobs.checked,
+        recipe=jobs.model_recipe(),
+    pathvars:
+        rule="fit_kernels",
     wildcard_constraints:
-        model=bridge.models_of("fusion"),
-    conda:
-        ENVIRONMENT
-    threads: needs.training_threads
-    resources:
-        **needs.training(seconds=0.05),
-    shell:
-        "python -m impressions.job {input.plan} 2> {log}"
+        model=jobs.models_of("fusion"),
+    threads: resources.training_threads
+
+
+# The training mean.
+use rule train_regressor as fit_baseline with:
+    input:
+        features=[],
+        labels=paths.FIT_LABELS,
+        recipe=jobs.model_recipe(),
+    pathvars:
+        rule="fit_baseline",
+    wildcard_constraints:
+        model=jobs.models_of("baselines"),
+    localrule: True
+
+
+if jobs.added_families:
+
+    # The families that `extensions` declare.
+    use rule train_regressor as train_extension with:
+        input:
+            features=jobs.features(),
+            labels=paths.FIT_LABELS,
+            checked=jobs.checked,
+            recipe=jobs.model_recipe(),
+        pathvars:
+            rule="train_extension",
+        wildcard_constraints:
+            model=jobs.models_of(*jobs.added_families),
+        threads: resources.training_threads
 
 
 rule fit_ensemble:
     """Mix the other models by their validation predictions."""
     input:
-        unpack(bridge.inputs(model_jobs.train)),
+        predictions=jobs.members,
+        models=lambda wildcards: [paths.card(name) for name in jobs.models.members],
+        labels=paths.FIT_LABELS,
+        recipe=jobs.model_recipe(),
     output:
-        paths.card("{model}"),
+        "results/models/{model}/model.json",
     log:
         "logs/fit_ensemble/{model}.log",
     wildcard_constraints:
-        model=bridge.models_of("ensemble"),
+        model=jobs.models_of("ensemble"),
     localrule: True
     conda:
         ENVIRONMENT
     shell:
-        "python -m impressions.job {input.plan} 2> {log}"
-
-
-rule fit_baseline:
-    """The training mean, overall or by source."""
-    input:
-        unpack(bridge.inputs(model_jobs.train)),
-    output:
-        paths.card("{model}"),
-    log:
-        "logs/fit_baseline/{model}.log",
-    wildcard_constraints:
-        model=bridge.models_of("baselines"),
-    localrule: True
-    conda:
-        ENVIRONMENT
-    shell:
-        "python -m impressions.job {input.plan} 2> {log}"
+        "python -m impressions.job models.runner:train --members {input.predictions} --models {input.models}"
+        " --features --labels {input.labels} --recipe {input.recipe} --output {output} 2> {log}"
 
 
 rule predict:
-    """A model's scores for every clip."""
+    """A model's scores for every clip. Only `same_source` reads the labels, and only the ensemble has members."""
     input:
-        unpack(bridge.inputs(model_jobs.predict)),
+        model="results/models/{model}/model.json",
+        clips=paths.CLIPS,
+        features=jobs.features(),
+        labels=paths.FIT_LABELS,
+        members=jobs.members,
+        recipe=recipe(
+            paths.predictions("{model}"),
+            code=lambda wildcards: ["impressions.models.scoring", *jobs.family_code(wildcards)],
+            device=settings.device,
+        ),
     output:
-        paths.predictions("{model}"),
+        "results/predictions/{model}.csv",
     log:
         "logs/predict/{model}.log",
     benchmark:
@@ -185,6 +193,8 @@ rule predict:
     conda:
         ENVIRONMENT
     resources:
-        **needs.prediction(),
+        **resources.of_prediction,
     shell:
-        "python -m impressions.job {input.plan} 2> {log}"
+        "python -m impressions.job models.scoring:predict --model {input.model} --clips {input.clips}"
+        " --features {input.features} --labels {input.labels} --members {input.members}"
+        " --recipe {input.recipe} --output {output} 2> {log}"

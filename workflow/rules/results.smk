@@ -1,10 +1,15 @@
 # Data quality and scores.
 
+SCORED = jobs.models.repeats(*jobs.models.chosen)  # with each seed of each
+
 
 rule describe_clips:
     """A row a clip, with what it holds and what is wrong with it."""
     input:
-        unpack(bridge.inputs(feature_jobs.qc)),
+        clips=paths.CLIPS,
+        features=jobs.indices("probe", "face", "transcript"),
+        missing=jobs.missing,
+        recipe=recipe(paths.QC, skipped=[(clip.id, clip.video, clip.split) for clip in project.dataset.missing]),
     output:
         report(paths.QC, category="Data"),
     log:
@@ -14,15 +19,18 @@ rule describe_clips:
     conda:
         ENVIRONMENT
     shell:
-        "python -m impressions.job {input.plan} 2> {log}"
+        "python -m impressions.job evaluation.quality:write_qc --clips {input.clips} --features {input.features}"
+        " --missing {input.missing} --recipe {input.recipe} --output {output} 2> {log}"
 
 
 rule check_clips:
     """Stop if too many clips are broken."""
     input:
-        unpack(bridge.inputs(feature_jobs.check_qc)),
+        clips=paths.CLIPS,
+        features=jobs.indices("probe", "face"),
+        recipe=recipe(paths.QC_PASSED, most_broken=settings.most_broken),
     output:
-        touch(paths.QC_PASSED),
+        paths.QC_PASSED,
     log:
         "logs/check_clips.log",
     priority: 40
@@ -30,13 +38,19 @@ rule check_clips:
     conda:
         ENVIRONMENT
     shell:
-        "python -m impressions.job {input.plan} 2> {log}"
+        "python -m impressions.job evaluation.quality:check"
+        " --clips {input.clips} --features {input.features} --recipe {input.recipe} --output {output} 2> {log}"
 
 
 rule score:
     """Compare the predictions with the labels."""
     input:
-        unpack(bridge.inputs(model_jobs.score)),
+        predictions=[paths.predictions(name) for name in SCORED],
+        models=[paths.card(name) for name in SCORED],
+        labels=paths.ALL_LABELS,
+        qc=paths.QC,
+        checked=paths.QC_PASSED,
+        recipe=recipe(paths.ACC, seeds=[jobs.models[name].seed for name in SCORED]),
     output:
         **{name: report(path, category="Scores") for name, path in paths.SCORES.items()},
     log:
@@ -45,13 +59,17 @@ rule score:
     conda:
         ENVIRONMENT
     shell:
-        "python -m impressions.job {input.plan} 2> {log}"
+        "python -m impressions.job evaluation.scores:score --predictions {input.predictions} --models {input.models}"
+        " --labels {input.labels} --qc {input.qc} --recipe {input.recipe} --output {output} 2> {log}"
 
 
 rule compare_with_papers:
     """Train every row of both papers, and set the published figure beside ours."""
     input:
-        unpack(bridge.inputs(model_jobs.compare_with_papers)),
+        predictions=[paths.predictions(jobs.models.twin(name)) for name in settings.ablations],
+        labels=paths.ALL_LABELS,
+        checked=paths.QC_PASSED,
+        recipe=recipe(paths.ABLATIONS, published=jobs.published, targets=project.dataset.targets),
     output:
         report(paths.ABLATIONS, category="Scores"),
     log:
@@ -60,13 +78,23 @@ rule compare_with_papers:
     conda:
         ENVIRONMENT
     shell:
-        "python -m impressions.job {input.plan} 2> {log}"
+        "python -m impressions.job evaluation.scores:compare_with_papers"
+        " --predictions {input.predictions} --labels {input.labels} --recipe {input.recipe} --output {output} 2> {log}"
 
 
 rule write_report:
     """One page of scores, curves, leakage, data quality and time."""
     input:
-        unpack(bridge.inputs(model_jobs.write_report, bridge.in_play(paths.ABLATIONS))),
+        tables=lambda wildcards: [*paths.SCORES.values(), paths.QC, *jobs.ablations()],
+        predictions=[paths.predictions(name) for name in jobs.models.chosen],
+        models=[paths.card(name) for name in jobs.models.chosen],
+        labels=paths.ALL_LABELS,
+        faces=jobs.indices("face") if settings.report_faces else [],
+        recipe=recipe(
+            paths.REPORT,
+            benchmarks=paths.BENCHMARKS,
+            contents=lambda wildcards: [jobs.ablations(), settings.report_faces],
+        ),
     output:
         report(paths.REPORT, category="Report"),
     log:
@@ -75,4 +103,6 @@ rule write_report:
     conda:
         ENVIRONMENT
     shell:
-        "python -m impressions.job {input.plan} 2> {log}"
+        "python -m impressions.job viewing.report:write_report --tables {input.tables} --labels {input.labels}"
+        " --predictions {input.predictions} --models {input.models} --faces {input.faces}"
+        " --recipe {input.recipe} --output {output} 2> {log}"

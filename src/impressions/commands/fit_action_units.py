@@ -5,11 +5,12 @@ from pathlib import Path
 from impressions.config import load_settings
 from impressions.dataset.clips import files_under
 from impressions.dataset.discover import unlabelled
-from impressions.errors import UserError
-from impressions.features.action_unit_fit import Example, Fitter, agreement, read_example
-from impressions.files import digest, write_text
-from impressions.progress import say, track
-from impressions.tables import csv_text
+from impressions.features import face
+from impressions.features.face.action_unit_fit import Example, Fitter, agreement, read_example
+from impressions.runtime.errors import UserError
+from impressions.runtime.progress import say, track
+from impressions.storage.files import digest, write_text
+from impressions.storage.tables import csv_text
 
 
 def read_examples(videos: Path, openface: Path, most: int) -> list[Example]:
@@ -17,7 +18,7 @@ def read_examples(videos: Path, openface: Path, most: int) -> list[Example]:
     if not clips:
         raise UserError(f"{openface} has no CSV file named after a video in {videos}.")
     chosen = sorted(clips, key=lambda clip: digest(clip.id))[:most]
-    quality = load_settings({}).face.jpeg_quality
+    quality = dict(load_settings({}).of(face.STAGE))["jpeg_quality"]
     examples = (read_example(Path(str(c.video)), openface / f"{c.id}.csv", quality) for c in track(chosen, "tracking"))
     return [example for example in examples if example]
 

@@ -11,19 +11,21 @@ import av
 import cv2
 import numpy as np
 
-from impressions import store
 from impressions.config import Settings, load_settings
 from impressions.dataset.clips import Clip
-from impressions.errors import UserError, unknown
-from impressions.features import behaviour, face, pose
+from impressions.features import registry
+from impressions.features.behaviour import extract as behaviour
+from impressions.features.face import extract as face
 from impressions.features.inputs import Inputs
-from impressions.features.stages import files_read
-from impressions.files import atomic
-from impressions.layout import Arrays
-from impressions.media.audio import SAMPLE_RATE, read_sound
+from impressions.features.pose import extract as pose
+from impressions.media.audio import read_sound
+from impressions.media.timeline import SAMPLE_RATE
 from impressions.media.video import Video
-from impressions.planning import paths
-from impressions.progress import say
+from impressions.runtime.errors import UserError, unknown
+from impressions.runtime.progress import say
+from impressions.storage import hdf5, paths
+from impressions.storage.files import atomic
+from impressions.storage.layout import Arrays
 from impressions.viewing import drawing
 
 STAGES = ("face", "pose", "behaviour")
@@ -46,7 +48,7 @@ def _video_of(clip: str, work: Path) -> Path:
         raise UserError(
             f"{clip} is not a video, and {work.absolute()} has no face features. Give the run's folder with -d."
         )
-    if clip not in (videos := json.loads(store.attributes(index)["videos"])):
+    if clip not in (videos := json.loads(hdf5.attributes(index)["videos"])):
         raise UserError(f"{index}: {unknown('clip', clip, videos)}")
     if not (path := work / videos[clip]).is_file():
         raise UserError(f"{clip} was made from {path}, which is gone. Give the video's path in place of its name.")
@@ -57,11 +59,11 @@ def _settings_of(work: Path) -> Settings:
     """The run's own, where there is a run."""
     indices = {stage: work / paths.index(stage) for stage in STAGES}
     return load_settings(
-        {s: json.loads(store.attributes(index)["settings"]) for s, index in indices.items() if index.exists()}
+        {s: json.loads(hdf5.attributes(index)["settings"]) for s, index in indices.items() if index.exists()}
     )
 
 
-def _pictures(video: Video, settings: Settings) -> Iterator[tuple[float, np.ndarray]]:
+def _pictures(video: Video, settings: Any) -> Iterator[tuple[float, np.ndarray]]:
     """Tracked again, because meshes are not stored: they would be a third of a clip's features."""
     footage = face.watch(video, settings.face.jpeg_quality)
     if not len(footage.time):
@@ -70,7 +72,7 @@ def _pictures(video: Video, settings: Settings) -> Iterator[tuple[float, np.ndar
     stored: dict[str, Arrays] = {}
 
     def inputs(stage: str) -> Inputs:
-        return Inputs(files_read(stage, clip, getattr(settings, stage)), stored)
+        return Inputs(registry.STAGES[stage].entry(clip, getattr(settings, stage)).files, stored)
 
     stored["face"] = face.measure(video, footage, inputs("face"))
     stored["pose"] = body = pose.extract(inputs("pose"), settings.pose)

@@ -3,13 +3,14 @@
 import os
 from pathlib import Path
 
-from impressions.config import BASELINES
 from impressions.dataset.table import read_table
-from impressions.errors import UserError, unknown
 from impressions.inference import find_clips, predict
-from impressions.planning import paths
-from impressions.progress import say
-from impressions.tables import csv_text, read_csv
+from impressions.models.baselines import BASELINES
+from impressions.runtime.errors import UserError, unknown
+from impressions.runtime.progress import say
+from impressions.storage import paths
+from impressions.storage.recipes import is_out_of_date
+from impressions.storage.tables import csv_text, read_csv
 
 
 def model_folder(work: Path, name: str | None) -> Path:
@@ -25,8 +26,10 @@ def model_folder(work: Path, name: str | None) -> Path:
         scores = {row["model"]: float(row["mean"]) for row in rows if row["split"] == "validation"}
         if not (candidates := [model for model in trained if model in (scores or trained) and model not in BASELINES]):
             raise UserError(f"{work.absolute()} has only baselines. Train a model, or name one with --model.")
-        name = max(sorted(candidates), key=lambda model: scores.get(model, 0))
+        name = max(sorted(candidates), key=lambda own: (not is_out_of_date(paths.card(own), work), scores.get(own, 0)))
         say(f"Using the model {name}.")
+    if name not in trained and (earlier := work / paths.EARLIER / "models" / name).is_dir():
+        raise UserError(f"{name} is not a model of the latest run. For the earlier one, give --model {earlier}.")
     if name not in trained:
         raise UserError(f"{work.absolute()}: {unknown('model', name, trained)}")
     return trained[name]
@@ -51,10 +54,17 @@ def transcripts(given: str | None, videos: list[str]) -> dict[str, str]:
     return {clips[0].id: Path(given).read_text("utf-8-sig") if os.path.isfile(given) else given}  # noqa: PTH113
 
 
-def print_predictions(videos: list[str], work: Path, model: str | None, transcript: str | None, device: str) -> None:
+def print_predictions(
+    videos: list[str], work: Path, model: str | None, transcript: str | None, device: str, extensions: list[str]
+) -> None:
     folder = model_folder(work, model)
     predictions = predict(
-        videos, folder, transcripts(transcript, videos), device=device, parallel=(os.cpu_count() or 1) > 1
+        videos,
+        folder,
+        transcripts(transcript, videos),
+        device=device,
+        parallel=(os.cpu_count() or 1) > 1,
+        extensions=extensions,
     )
     for prediction in predictions:
         if prediction.notes:

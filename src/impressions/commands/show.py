@@ -8,10 +8,10 @@ from pathlib import Path
 
 import numpy as np
 
-from impressions import reading
-from impressions.errors import first_few
-from impressions.files import atomic
-from impressions.tables import csv_text
+from impressions.runtime.errors import first_few
+from impressions.storage import reading
+from impressions.storage.files import atomic
+from impressions.storage.tables import csv_text
 
 PROVENANCE = ("stage", "format_version", "settings", "weights", "precision", "code_digest")
 
@@ -58,7 +58,7 @@ def _description(file: Path, clip: str | None) -> Iterator[str]:
                 f"  {label:<14}{_summary(part)}" for label, part in zip(field.columns, features[name].T, strict=True)
             )
         else:
-            yield f"  {_summary(features[name])}" + f"; columns {', '.join(field.columns)}" * bool(field.columns)
+            yield f"  {_summary(features[name])}" + (f"; columns {', '.join(field.columns)}" if field.columns else "")
 
 
 def _summary(values: np.ndarray) -> str:
@@ -70,4 +70,4 @@ def _summary(values: np.ndarray) -> str:
     if values.size == 1 and len(known):
         return f"{known[0]:.4g}"
     spread = f"min {known.min():.4g}, mean {known.mean():.4g}, max {known.max():.4g}" if len(known) else "no values"
-    return spread + f", {values.size - len(known)} NaN" * (len(known) < values.size)
+    return f"{spread}, {values.size - len(known)} NaN" if len(known) < values.size else spread

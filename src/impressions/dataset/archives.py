@@ -11,9 +11,9 @@ from pathlib import Path, PurePosixPath
 from typing import IO
 
 from impressions.dataset.clips import is_hidden
-from impressions.errors import UserError
-from impressions.files import atomic, write_text
-from impressions.progress import say
+from impressions.runtime.errors import UserError
+from impressions.runtime.progress import say
+from impressions.storage.files import atomic, digest, stamp, write_text
 
 KEYS_VARIABLE = "IMPRESSIONS_ARCHIVE_KEYS"
 DEEPEST = 4
@@ -104,8 +104,9 @@ def _decrypted(file: IO[bytes], info: zipfile.ZipInfo, key: str) -> Iterator[byt
     yield from blocks
 
 
-def unpack(archive: Path, folder: Path, progress: Path, output: Path) -> None:
-    """Put the archive's clips in `folder` and list them in `output`. What is finished is marked in `progress`."""
+def unpack(archive: Path, folder: Path, output: Path) -> list[Path]:
+    """Put the archive's clips in `folder` and list them in `output`. What is finished is marked beside that."""
+    progress = output.with_name(f"{output.name}-{digest(stamp(archive)[:2])}")
     folder.mkdir(parents=True, exist_ok=True)
     progress.mkdir(parents=True, exist_ok=True)
     for name, extract in members(archive, folder, progress):
@@ -117,3 +118,4 @@ def unpack(archive: Path, folder: Path, progress: Path, output: Path) -> None:
     write_text(output, json.dumps(names))
     shutil.rmtree(progress)
     say(f"{archive.name}: unpacked {len(names)} clips")
+    return [folder / name for name in names]

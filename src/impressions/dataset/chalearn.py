@@ -11,7 +11,7 @@ from impressions.dataset import archives
 from impressions.dataset.clips import BIG_FIVE, SPLITS, TEST, TRAIN, VALIDATION, Clip, Dataset, by_id, source_of
 from impressions.dataset.pickles import load_pickle
 from impressions.dataset.table import read_table
-from impressions.errors import UserError, unknown
+from impressions.runtime.errors import UserError, unknown
 
 SPLIT_NAMES = {"training": TRAIN, "validation": VALIDATION, "test": TEST}
 PICKLE = re.compile(r"(annotation|transcription)_(training|validation|test)\.pkl")

@@ -7,7 +7,7 @@ from os import walk
 from pathlib import Path
 from typing import NamedTuple
 
-from impressions.errors import UserError
+from impressions.runtime.errors import UserError
 
 BIG_FIVE = ("openness", "conscientiousness", "extraversion", "agreeableness", "emotional_stability")
 DEMOGRAPHICS = ("ethnicity", "gender", "age", "attractiveness")
@@ -35,7 +35,8 @@ class Dataset:
     targets: dict[str, tuple[float, float]] = field(default_factory=dict)  # with the range of each
     archives: list[Path] = field(default_factory=list)  # to be unpacked before the videos exist
     split_by_source: bool = False
-    set_aside: list[str] = field(default_factory=list)  # listed, but skipped in this run
+    missing: list[Clip] = field(default_factory=list)  # skipped, as their video is not there
+    listed: set[str] = field(default_factory=set)  # the ids of all in the data, whether or not this run uses them
 
 
 def source_of(clip: str) -> str:

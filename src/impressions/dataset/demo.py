@@ -4,8 +4,8 @@ import random
 from pathlib import Path
 from typing import NamedTuple
 
-from impressions.config import DemoSettings
 from impressions.dataset.clips import BIG_FIVE, TEST, TRAIN, VALIDATION, Clip, Dataset
+from impressions.dataset.settings import DemoSettings
 
 SPLIT_CYCLE = (TRAIN, TRAIN, VALIDATION, TRAIN, TEST, TRAIN)
 MOODS = (
@@ -15,6 +15,7 @@ MOODS = (
     "good and I enjoy it",
     "great and I love it",
 )
+REFERENCE_WORDS = "Well, I'm glad that you came! It wasn't easy, was it? [laughs]"
 TOPICS = ("My job", "This town", "The course", "Our holiday", "The new flat")
 
 

@@ -11,21 +11,21 @@ import av
 import cv2
 import numpy as np
 
-from impressions.dataset.clips import Clip
 from impressions.dataset.demo import Planted, planted
-from impressions.files import atomic, remove_scratch, write_text
+from impressions.dataset.listing import Rows, write_missing
 from impressions.media.portrait import portrait
+from impressions.media.timeline import SAMPLE_RATE
+from impressions.storage.files import atomic, remove_scratch
 
 WIDTH, HEIGHT = 256, 224
 FRAME_RATE = 30
-SAMPLE_RATE = 16_000
 SECONDS = (2.2, 2.2, 2.2, 4.3)  # one chunk or two
 FACE_CENTRE = (262, 205)  # in the portrait
 BASE_SCALE = 0.42
 MOUTH, MOUTH_WIDTH, WIDEST_GAPE = (258, 277), 44, 18  # in the portrait
 
 
-def film_demo(clips: list[Clip], seed: int, output: Path) -> None:
+def film_demo(clips: Rows, seed: int, output: Path) -> list[Path]:
     paths = {clip.id: Path(str(clip.video)) for clip in clips}
     remove_scratch(*paths.values())
     cv2.setNumThreads(1)
@@ -36,7 +36,13 @@ def film_demo(clips: list[Clip], seed: int, output: Path) -> None:
 
     with ThreadPoolExecutor(int(os.environ.get("OMP_NUM_THREADS", 1))) as pool:
         list(pool.map(film_one, paths))
-    write_text(output, "[]")  # no video is missing
+    write_missing(output, [])
+    return list(paths.values())
+
+
+def film_reference(output: Path) -> None:
+    with atomic(output) as scratch:
+        film(scratch, Planted._make([0.7] * len(Planted._fields)), SECONDS[0])
 
 
 def film(path: Path, plant: Planted, seconds: float) -> None:

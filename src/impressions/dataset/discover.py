@@ -5,7 +5,6 @@ import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from impressions.config import Settings
 from impressions.dataset import splits
 from impressions.dataset.chalearn import is_chalearn, read_chalearn
 from impressions.dataset.clips import (
@@ -19,17 +18,20 @@ from impressions.dataset.clips import (
     files_under,
 )
 from impressions.dataset.demo import demo_dataset
+from impressions.dataset.listing import Rows, write_missing
 from impressions.dataset.manifest import read_manifest
-from impressions.errors import UserError, first_few, unknown
-from impressions.files import write_text
+from impressions.dataset.settings import DEMO, DataSettings
+from impressions.runtime.errors import UserError, first_few, unknown
+from impressions.runtime.sections import user_path
 
 
-def discover(settings: Settings, data: Path | None, made: Path) -> Dataset:
+def discover(settings: DataSettings, data: Path | None, made: Path) -> Dataset:
     """`data` is None for the demo. Videos that a rule has yet to make or unpack will be in `made`."""
     dataset = _read(settings, data, made)
-    listed = {clip.id for clip in dataset.clips}
+    dataset.listed = {clip.id for clip in dataset.clips}
     if data and not dataset.archives:
-        absent = set(missing_videos(dataset.clips, settings.missing))
+        dataset.missing = missing_videos(dataset.clips, settings.missing)
+        absent = {clip.id for clip in dataset.missing}
         dataset.clips = [clip for clip in dataset.clips if clip.id not in absent]
     if dataset.targets:
         if settings.split == "by_source" or dataset.clips[0].split is None:
@@ -38,12 +40,19 @@ def discover(settings: Settings, data: Path | None, made: Path) -> Dataset:
         if not any(clip.split == TRAIN for clip in dataset.clips):
             raise UserError(f"{data} has no training clips.")
         dataset.clips = splits.with_validation(dataset.clips, settings.split_seed)
-    dataset.set_aside = sorted(listed - {clip.id for clip in dataset.clips})
     dataset.clips.sort(key=lambda clip: clip.id)
     return dataset
 
 
-def _read(settings: Settings, data: Path | None, made: Path) -> Dataset:
+def listed_clips(settings: DataSettings) -> set[str]:
+    """Whether or not their videos are at hand."""
+    data = None if settings.data == DEMO else user_path(settings.data)
+    if data and data.is_dir() and (away := [path for path in files_under(data) if not path.exists()]):
+        raise UserError(f"{away[0]} is a link to something that is not there, so it is unknown which clips there are.")
+    return {clip.id for clip in _read(settings, data, Path()).clips}
+
+
+def _read(settings: DataSettings, data: Path | None, made: Path) -> Dataset:
     if data is None:
         return _narrowed(demo_dataset(settings.demo, made), settings.targets)
     if data.is_file():
@@ -75,22 +84,22 @@ def unlabelled(folder: Path, files: Sequence[Path]) -> list[Clip]:
     return [Clip(name, str(path), source=name) for name, path in (videos | stills).items()]
 
 
-def missing_videos(clips: Sequence[Clip], policy: str, exists: Callable[[str], bool] = os.path.isfile) -> list[str]:
+def missing_videos(clips: Sequence[Clip], policy: str, exists: Callable[[str], bool] = os.path.isfile) -> list[Clip]:
     absent = [clip for clip in clips if clip.video and not exists(clip.video)]
     if absent and (policy == "stop" or len(absent) == len(clips)):
         raise UserError(
             f"{len(absent)} of {len(clips)} videos are missing: {first_few([str(clip.video) for clip in absent])}"
             + ("\nAdd missing=skip to --config to go on without them." if len(absent) < len(clips) else "")
         )
-    return [clip.id for clip in absent]
+    return absent
 
 
-def check_unpacked(clips: list[Clip], policy: str, listings: list[Path], output: Path) -> None:
+def check_unpacked(clips: Rows, policy: str, listings: list[Path], output: Path) -> None:
     """List the clips that neither the user's folder nor an archive holds, for every later job to leave out."""
     held = {name for listing in listings for name in json.loads(listing.read_bytes())}
     absent = missing_videos(clips, policy, lambda video: Path(video).is_absolute() or Path(video).name in held)
-    skipped = set(absent)
+    skipped = {clip.id for clip in absent}
     for split in (TRAIN, VALIDATION):
         if all(clip.id in skipped for clip in clips if clip.split == split):
             raise UserError(f"The archives hold no video of the {split} split. Add its zips, or set split=by_source.")
-    write_text(output, json.dumps(absent))
+    write_missing(output, absent)

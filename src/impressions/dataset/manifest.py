@@ -5,7 +5,6 @@ import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from impressions.config import Range
 from impressions.dataset.clips import (
     BIG_FIVE,
     DEMOGRAPHICS,
@@ -19,7 +18,8 @@ from impressions.dataset.clips import (
     source_of,
 )
 from impressions.dataset.table import NUMBER, Row, column_name, read_table
-from impressions.errors import UserError, unknown
+from impressions.runtime.errors import UserError, unknown
+from impressions.runtime.sections import Range
 
 NOT_LABELS = ("video", "split", "source", "transcript", *DEMOGRAPHICS)
 SPLIT_NAMES = {

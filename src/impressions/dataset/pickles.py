@@ -5,7 +5,7 @@ import pickle
 import struct
 from typing import Any
 
-from impressions.errors import UserError
+from impressions.runtime.errors import UserError
 
 
 class _Float64:

@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Mapping
 
 from impressions.dataset.clips import TEST, TRAIN, VALIDATION, Clip
-from impressions.errors import UserError
-from impressions.files import digest
+from impressions.runtime.errors import UserError
+from impressions.storage.files import digest
 
 SHARES = {TEST: 0.2, VALIDATION: 0.2}  # as in ChaLearn; the rest is for training
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from bs4 import UnicodeDammit
 
-from impressions.errors import UserError
+from impressions.runtime.errors import UserError
 
 DELIMITERS = ",;\t"
 LARGEST_MB = 200

@@ -7,23 +7,19 @@ from functools import cached_property
 from pathlib import Path
 
 import numpy as np
-from pydantic import BaseModel
 
 from impressions.dataset.clips import DEMOGRAPHICS, TEST, TRAIN, VALIDATION, Clip
+from impressions.dataset.listing import Listed
 from impressions.evaluation.metrics import METRICS, accuracy, interval, p_value, resampled_means
-from impressions.evaluation.quality import BROKEN
-from impressions.models.folder import Card
+from impressions.evaluation.quality import BROKEN, SKIPPED
+from impressions.models.card import Card
 from impressions.models.predictions import Targets, read_predictions
-from impressions.progress import say
-from impressions.tables import Row, read_by_clip, write_csv
+from impressions.runtime.errors import first_few
+from impressions.runtime.progress import say
+from impressions.storage.tables import Row, read_csv, write_csv
 
 MOST_GROUPS = 12  # a number with more values than this, such as an age in years, is grouped by quartile
 HEADERS = {"groups": ("model", "split", "attribute", "group", "n")}  # of tables that can be empty
-
-
-class Entry(BaseModel):
-    folder: Path
-    predictions: dict[int, Path]  # by seed; the first is the model's own
 
 
 @dataclass
@@ -67,33 +63,40 @@ def labelled(clips: list[Clip]) -> Iterator[tuple[str, list[Clip]]]:
             yield split, held
 
 
-def score(clips: list[Clip], targets: Targets, models: dict[str, Entry], qc: Path, outputs: dict[str, Path]) -> None:
+def score(
+    labels: Listed, predictions: list[Path], models: list[Path], seeds: list[int], qc: Path, output: list[Path]
+) -> None:
+    """`predictions`, `models` and `seeds` go together. A model's first seed is its own."""
+    cards = [Card.read(path.parent) for path in models]
+    by_seed: dict[str, dict[int, Path]] = defaultdict(dict)
+    for card, seed, table in zip(cards, seeds, predictions, strict=True):
+        by_seed[card.name][seed] = table
     tables: dict[str, list[Row]] = defaultdict(list)
-    known = {clip.source for clip in clips if clip.split == TRAIN}
-    for model, entry in models.items():
-        for split, held in labelled(clips):
-            runs = {
-                seed: Scored(held, read_predictions(path, held, targets), targets)
-                for seed, path in entry.predictions.items()
-            }
-            rival = Scored(
-                held, read_predictions(next(iter(models["same_source"].predictions.values())), held, targets), targets
-            )
-            tail = {"note": "; ".join(Card.read(entry.folder).notes + _caveats(held, qc, runs))}
-            for table, row in _rows(runs, rival, known):
-                tables[table].append({"model": model, "split": split, **row, **tail})
-    for table, path in outputs.items():
-        write_csv(path, tables[table], HEADERS.get(table, ()))
-    _tell(tables["acc"], [clip.source in known for clip in clips if clip.split == TEST])
+    known, targets, quality = {clip.source for clip in labels if clip.split == TRAIN}, cards[0].targets, read_csv(qc)
+
+    def scored(model: str, held: list[Clip]) -> dict[int, Scored]:
+        return {
+            seed: Scored(held, read_predictions(path, held, targets), targets) for seed, path in by_seed[model].items()
+        }
+
+    for model, notes in {card.name: card.notes for card in cards}.items():
+        for split, held in labelled(labels):
+            runs, (rival, *_) = scored(model, held), scored("same_source", held).values()
+            tail = {"note": "; ".join([*notes, *_caveats(split, quality, runs)])}
+            for name, row in _rows(runs, rival, known):
+                tables[name].append({"model": model, "split": split, **row, **tail})
+    for path in output:
+        write_csv(path, tables[path.stem], HEADERS.get(path.stem, ()))
+    _tell(tables["acc"], [clip.source in known for clip in labels if clip.split == TEST])
 
 
-def _caveats(clips: list[Clip], qc: Path, runs: dict[int, Scored]) -> list[str]:
-    broken = sum(row["status"] == BROKEN for row in read_by_clip(qc, [clip.id for clip in clips]))
-    means = [run.by_clip.mean() for run in runs.values()]
-    caveats = [f"{broken} broken clip{'s' * (broken > 1)}"] if broken else []
-    return caveats + (
-        [f"over {len(means)} seeds {np.mean(means):.4f} sd {np.std(means, ddof=1):.4f}"] if means[1:] else []
-    )
+def _caveats(split: str, quality: list[dict[str, str]], runs: dict[int, Scored]) -> Iterator[str]:
+    if broken := sum(row["status"] == BROKEN and row["split"] == split for row in quality):
+        yield f"{broken} broken clip{'s' if broken > 1 else ''}"
+    if skipped := [row["clip"] for row in quality if row["status"] == SKIPPED]:
+        yield f"{len(skipped)} skipped for a missing video: {first_few(skipped)}"
+    if len(means := [run.by_clip.mean() for run in runs.values()]) > 1:
+        yield f"over {len(means)} seeds {np.mean(means):.4f} sd {np.std(means, ddof=1):.4f}"
 
 
 def _rows(runs: dict[int, Scored], rival: Scored, known: set[str]) -> Iterator[tuple[str, Row]]:
@@ -142,11 +145,10 @@ def _tell(acc: list[Row], shared: list[bool]) -> None:
 
 
 def compare_with_papers(
-    clips: list[Clip], targets: Targets, predictions: dict[str, Path], facts: dict[str, dict[str, object]], output: Path
+    labels: Listed, targets: Targets, predictions: list[Path], published: dict[str, dict[str, object]], output: Path
 ) -> None:
     """ablations.csv: on the test split, or on validation where the test split has no labels."""
-    *_, (split, held) = labelled(clips)
-    scored = {
-        model: Scored(held, read_predictions(path, held, targets), targets) for model, path in predictions.items()
-    }
-    write_csv(output, [{"model": model, "split": split, **scored[model].summary(), **facts[model]} for model in scored])
+    *_, (split, held) = labelled(labels)
+    scored = (Scored(held, read_predictions(path, held, targets), targets) for path in predictions)
+    rows = zip(published.items(), scored, strict=True)
+    write_csv(output, [{"model": model, "split": split, **own.summary(), **facts} for (model, facts), own in rows])

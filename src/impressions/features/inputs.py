@@ -7,7 +7,7 @@ from typing import Self
 
 from pydantic import BaseModel, Field
 
-from impressions.layout import Arrays
+from impressions.storage.layout import Arrays
 
 
 class Precision(BaseModel):
@@ -30,7 +30,7 @@ class Precision(BaseModel):
 class Inputs:
     files: Mapping[str, Path] = field(default_factory=dict)
     stored: Mapping[str, Arrays] = field(default_factory=dict)  # by earlier stages
-    transcript: str | None = None
+    given: str | None = None  # what the data itself says, for a stage that can take that
     weights: Path = Path()
     device: str = "auto"
     precision: Precision = field(default_factory=Precision)

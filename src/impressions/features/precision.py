@@ -13,29 +13,32 @@ from pathlib import Path
 
 import numpy as np
 
-from impressions.config import Section
 from impressions.features.inputs import Inputs, Precision
-from impressions.files import DIGEST_LENGTH, atomic
-from impressions.progress import say
+from impressions.runtime.progress import say
+from impressions.runtime.sections import Section
+from impressions.storage.files import DIGEST_LENGTH, write_bytes, write_text
+from impressions.storage.recipes import UNPLANNED, Job
 
 # Well under what it costs to store a crop as JPEG, or to move it by half a pixel.
 LEAST_COSINE = 0.995
 CLIPS = 3
 
 
-def decided(path: Path, module: str, clips: Iterable[Inputs], settings: Section) -> Precision:
+def decided(path: Path, module: str, clips: Iterable[Inputs], settings: Section, job: Job = UNPLANNED) -> Precision:
     """Measured by whichever job comes first and then kept, so that all clips get the same treatment."""
-    if path.exists() and not all(file.exists() for file in Precision.read(path).files()):
-        path.unlink(missing_ok=True)
-    if not path.exists():
+
+    def is_decided() -> bool:
+        return path.exists() and not job.is_forced(path) and all(map(Path.exists, Precision.read(path).files()))
+
+    if not is_decided():
         precision = _measured(module, clips, settings, path.parent)
-        with atomic(path, unless_exists=True) as scratch:
-            scratch.write_text(precision.model_dump_json())
+        if not is_decided():
+            write_text(path, precision.model_dump_json())
     return Precision.read(path)
 
 
-def _measured(name: str, clips: Iterable[Inputs], settings: Section, folder: Path) -> Precision:
-    module = importlib.import_module(f"impressions.{name}")
+def _measured(code: str, clips: Iterable[Inputs], settings: Section, folder: Path) -> Precision:
+    module, name = importlib.import_module(code), folder.name
     sampled = ((inputs, module.sample(inputs, settings)) for inputs in clips if module.formats(inputs.device))
     exact = list(islice(((inputs, arrays) for inputs, arrays in sampled if arrays), CLIPS))
     if not exact:
@@ -59,8 +62,7 @@ def _measured(name: str, clips: Iterable[Inputs], settings: Section, folder: Pat
 def _kept(calibration: bytes, folder: Path) -> str:
     """Named after its content, which differs between CPUs, so that two first jobs cannot overwrite each other's."""
     name = f"precision-{hashlib.sha256(calibration).hexdigest()[:DIGEST_LENGTH]}.safetensors"
-    with atomic(folder / name) as scratch:
-        scratch.write_bytes(calibration)
+    write_bytes(folder / name, calibration)
     return name
 
 

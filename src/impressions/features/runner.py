@@ -3,122 +3,153 @@
 import importlib
 import json
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
 
-from impressions import store
-from impressions.dataset.clips import Clip
+from impressions.dataset.listing import missing_clips
+from impressions.features import reference
 from impressions.features.inputs import Inputs, Precision
 from impressions.features.precision import decided
-from impressions.features.stages import STAGES, files_read
-from impressions.files import digest, file_digest, remove_scratch, write_text
-from impressions.layout import clip_file
-from impressions.progress import say, track
-from impressions.weights import Weights
+from impressions.features.pretrained.weights import Weights
+from impressions.features.registry import STAGES
+from impressions.features.stage import Entry, Stage
+from impressions.runtime.progress import say, track
+from impressions.storage import hdf5
+from impressions.storage.files import digest, file_digest, remove_scratch, write_text
+from impressions.storage.layout import REFERENCE, clip_file
+from impressions.storage.recipes import UNPLANNED, Job
 
 
-class Recipe(BaseModel):
-    """Everything besides the clip that decides a stage's result."""
+class Shard(BaseModel):
+    """A job's output. The clips' files are kept beside it, as Snakemake deletes an output before it is made again."""
 
+    folder: Path
+    provenance: dict[str, str]
+    clips: dict[str, str]  # the digest of each one's features
+    videos: dict[str, Path]
+
+
+@dataclass
+class Extraction:
     stage: str
     settings: dict[str, Any]
-    code_digest: str
-    weights: Path | None  # the record that the fetching or training rule wrote
+    weights: Weights | None
+    folders: hdf5.Folders  # of this stage, and of those that it reads
+    device: str
+    job: Job = UNPLANNED
 
-    def provenance(self) -> dict[str, str]:
-        return {
+    def __post_init__(self) -> None:
+        self.folder = self.folders[self.stage]
+        self.section = self.declared.settings.model_validate(self.settings)
+        # Side files count by their content, not by where they are.
+        values = {name: own for name, own in self.settings.items() if name not in self.declared.side_files}
+        self.method = digest(values, self.weights and self.weights.content)
+        self.provenance = {
             "stage": self.stage,
             "settings": json.dumps(self.settings, sort_keys=True),
-            "code_digest": self.code_digest,
-            "weights": Weights.read(self.weights).model_dump_json(exclude={"path"}) if self.weights else "none",
+            "code_digest": self.job.code_digest,
+            "weights": self.weights.model_dump_json(exclude={"path"}) if self.weights else "none",
         }
 
-    def precision_file(self, folder: Path) -> Path:
-        weights = self.weights and Weights.read(self.weights).digest
-        return folder / f"precision-{digest(self.code_digest, self.settings, weights)}.json"
+    @property
+    def declared(self) -> Stage:
+        return STAGES[self.stage]
 
+    def inputs(self, clip: str, entry: Entry) -> Inputs:
+        stored = {name: hdf5.read(self.folders[name], clip, *own) for name, own in self.declared.reads.items()}
+        return Inputs(entry.files, stored, entry.given, self.weights.path if self.weights else Path(), self.device)
 
-def extract(
-    recipe: Recipe, clips: list[Clip], folders: Mapping[str, Path], device: str, announce: bool = False
-) -> None:
-    stage = STAGES[recipe.stage]
-    settings = stage.settings.model_validate(recipe.settings)
-    weights = Weights.read(recipe.weights) if recipe.weights else None
-    provenance = recipe.provenance()
-    paths = {clip.id: clip_file(folders[recipe.stage], clip.id) for clip in clips}
-    remove_scratch(*paths.values())
+    def run(self, clips: Mapping[str, Entry], precision: Precision) -> int:
+        """Returns how many clips had to be computed."""
+        remove_scratch(*(clip_file(self.folder, clip) for clip in clips))
+        computed = 0
+        for clip, entry in track(clips.items(), self.stage):
+            inputs, path = replace(self.inputs(clip, entry), precision=precision), clip_file(self.folder, clip)
+            if _stored_key(path) == (key := self._key(inputs)) and not self.job.is_forced(path):
+                continue
+            # Imported late, so that a job with nothing to do does not wait for torch.
+            module = importlib.import_module(self.declared.code)
+            try:
+                arrays = module.extract(inputs, self.section)
+            except Exception as error:
+                error.add_note(f"while making {self.stage} for {entry.files.get('video', clip)}")
+                raise
+            attributes = {**self.provenance, "key": key}
+            if clip == REFERENCE:
+                attributes["machine"] = reference.machine(self.stage, self.device)
+            hdf5.write_clip(path, arrays, module.LAYOUT, attributes)
+            computed += clip != REFERENCE
+        return computed
 
-    def inputs_of(clip: Clip) -> Inputs:
-        return Inputs(
-            files=files_read(recipe.stage, clip, settings),
-            stored={name: store.read(folders[name], clip.id, *datasets) for name, datasets in stage.reads.items()},
-            transcript=clip.transcript if recipe.stage == "transcript" else None,
-            weights=weights.path if weights else Path(),
-            device=device,
+    def _key(self, inputs: Inputs) -> str:
+        """Made from content, not names or times, so that a touched or moved file costs one read."""
+        return digest(
+            self.job.code_key,
+            [inputs.precision.format, inputs.precision.calibration],
+            self.method if inputs.given is None else inputs.given,
+            {name: file_digest(path) for name, path in inputs.files.items()},
+            {name: hdf5.content_digest(arrays) for name, arrays in inputs.stored.items()},
         )
-
-    precision = Precision()
-    if stage.fast_formats:
-        path = recipe.precision_file(folders[recipe.stage])
-        precision = decided(path, stage.module, map(inputs_of, clips), settings)
-        provenance["precision"] = precision.model_dump_json(exclude={"calibration"})
-    computed = 0
-    for clip in track(clips, recipe.stage):
-        inputs = replace(inputs_of(clip), precision=precision)
-        key = _key(recipe, inputs, weights)
-        if _stored_key(paths[clip.id]) == key:
-            continue
-        # Imported late, so that a job with nothing to do does not wait for torch.
-        module = importlib.import_module(f"impressions.{stage.module}")
-        try:
-            arrays = module.extract(inputs, settings)
-        except Exception as error:
-            error.add_note(f"while making {recipe.stage} for {clip.video or clip.id}")
-            raise
-        store.write_clip(paths[clip.id], arrays, module.LAYOUT, {**provenance, "key": key})
-        computed += 1
-    if announce:
-        say(f"{recipe.stage}: computed {computed}, reused {len(clips) - computed}")
-
-
-def _key(recipe: Recipe, inputs: Inputs, weights: Weights | None) -> str:
-    """Made from content, not names or times, so that a touched or moved file costs one read."""
-    return digest(
-        recipe.code_digest,
-        [inputs.precision.format, inputs.precision.calibration],
-        [recipe.settings, weights and weights.digest] if inputs.transcript is None else inputs.transcript,
-        {name: file_digest(path) for name, path in inputs.files.items()},
-        {name: store.content_digest(arrays) for name, arrays in inputs.stored.items()},
-    )
 
 
 def _stored_key(path: Path) -> str | None:
     try:
-        return store.attributes(path).get("key")
+        return hdf5.attributes(path).get("key")
     except OSError:  # absent, or cut short by a power failure: either way it is made again
         return None
 
 
-def index(recipe: Recipe, clips: list[Clip], keep: list[str], folder: Path, data: str, output: Path) -> None:
-    ids = [clip.id for clip in clips]
-    videos = {clip.id: clip.video for clip in clips if clip.video}
-    store.write_index(output, folder, ids, recipe.provenance() | ({"videos": json.dumps(videos)} if videos else {}))
-    _remove_unlisted(folder, {*ids, *keep}, data)
-    current = recipe.precision_file(folder)
-    in_use = [current, *Precision.read(current).files()] if current.exists() else []
-    for path in set(folder.glob("precision-*")).difference(in_use):
-        path.unlink()
+def extract(
+    job: Job,
+    stage: str,
+    settings: dict[str, Any],
+    weights: Path | None,
+    clips: dict[str, dict[str, Any]],
+    missing: Path | None,
+    folders: dict[str, Path],
+    device: str,
+    output: Path,
+) -> list[Path]:
+    # With another number of shards, theirs hold some of these clips, and would no longer say what is stored.
+    for other in output.parent.glob("*-of-*.json"):
+        if other.stem.partition("-of-")[2] != output.stem.partition("-of-")[2]:
+            other.unlink(missing_ok=True)
+    absent = {clip.id for clip in missing_clips(missing)}
+    entries = {
+        clip: Entry({name: Path(file) for name, file in own["files"].items()}, own["given"])
+        for clip, own in clips.items()
+        if clip not in absent
+    }
+    work = Extraction(stage, settings, Weights.read(weights) if weights else None, folders, device, job)
+    precision, kept = Precision(), [clip_file(work.folder, clip) for clip in entries]
+    if work.declared.fast_formats:
+        path = work.folder / f"precision-{digest(job.code_key, work.method)}.json"
+        samples = (work.inputs(clip, entry) for clip, entry in entries.items() if clip != REFERENCE)
+        precision = decided(path, work.declared.code, samples, work.section, job)
+        work.provenance |= {
+            "precision": precision.model_dump_json(exclude={"calibration"}),
+            "precision_file": path.name,
+        }
+        kept += [path, *precision.files()]
+    computed = work.run(entries, precision)
+    say(f"{stage}: computed {computed}, reused {len(entries.keys() - {REFERENCE}) - computed}")
+    digests = {clip: hdf5.attributes(clip_file(work.folder, clip))["digest"] for clip in entries}
+    videos = {clip: own.files["video"] for clip, own in entries.items() if "video" in own.files and clip != REFERENCE}
+    write_text(
+        output, Shard(folder=work.folder, provenance=work.provenance, clips=digests, videos=videos).model_dump_json()
+    )
+    return kept
 
 
-def _remove_unlisted(folder: Path, listed: set[str], data: str) -> None:
-    """Free the disk of removed clips, but keep days of work from a run on other data or on a small trial subset."""
-    record = folder / "listed.json"
-    before = json.loads(record.read_bytes()) if record.exists() else {}
-    removed = set(before.get(data, ())) - listed
-    if len(removed) <= len(listed):
-        for clip in removed:
-            clip_file(folder, clip).unlink(missing_ok=True)
-    write_text(record, json.dumps({data: sorted(listed)}))
+def index(shards: list[Path], output: Path) -> None:
+    parts = [Shard.model_validate_json(path.read_bytes()) for path in shards]
+    clips = {clip: content for part in parts for clip, content in part.clips.items()}
+    attributes = parts[0].provenance | {"digest": digest(clips)}
+    if REFERENCE in clips:
+        attributes["reference"] = clips[REFERENCE]
+    if videos := {clip: str(video) for part in parts for clip, video in part.videos.items()}:
+        attributes["videos"] = json.dumps(videos, sort_keys=True)
+    hdf5.write_index(output, parts[0].folder, sorted(clips.keys() - {REFERENCE}), attributes)

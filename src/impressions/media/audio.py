@@ -8,9 +8,9 @@ import av
 import numpy as np
 
 from impressions.media.container import noting_damage, opened
+from impressions.media.timeline import SAMPLE_RATE
 from impressions.media.video import Video
 
-SAMPLE_RATE = 16_000
 # Timestamps are rounded to a millisecond or worse, so only a larger jump is a gap.
 GAP_SAMPLES = SAMPLE_RATE // 25
 

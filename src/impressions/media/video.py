@@ -11,8 +11,8 @@ import numpy as np
 from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
-from impressions.errors import UserError
 from impressions.media.container import noting_damage, opened
+from impressions.runtime.errors import UserError
 
 LONGEST_SIDE = 1920
 LONGEST_MINUTES = 30

@@ -5,7 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from impressions.dataset.clips import Clip
-from impressions.tables import as_text, read_by_clip, write_csv
+from impressions.storage.tables import as_text, read_by_clip, write_csv
 
 Targets = dict[str, tuple[float, float]]
 

@@ -1,65 +1,101 @@
-"""Trains and applies any model.
-
-A family's module has `train(lesson, card, folder)`, and `predictor(card, folder, device)`, which returns a function
-from clips and their feature folders to scores.
-"""
+"""Trains any model, and fills its folder with all that is needed to make the same features from a new video."""
 
 import importlib
+import json
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
-from types import ModuleType
 
 import numpy as np
 
-from impressions import store
-from impressions.dataset.clips import Clip
+from impressions.dataset.listing import Listed
+from impressions.features import reference
 from impressions.features.inputs import Precision
-from impressions.features.runner import Recipe
-from impressions.files import copy
-from impressions.models.folder import ACTION_UNITS, SEGMENTS, Card, StageCard
-from impressions.models.lesson import Lesson
-from impressions.models.predictions import write_predictions
-from impressions.progress import track
-from impressions.weights import Weights
-
-CLIPS_AT_ONCE = 200
-
-
-def _family(card: Card) -> ModuleType:
-    return importlib.import_module(f"impressions.models.{card.family}")
+from impressions.features.pretrained.weights import TRAINED, Weights, shareable
+from impressions.features.registry import STAGES, with_upstream
+from impressions.models.card import CARD, MEMBERS, REFERENCE_ARRAYS, Card, StageCard, own_files, save_arrays
+from impressions.models.family import FAMILIES, VIEWS
+from impressions.models.fits import kept_fit
+from impressions.models.training_set import TrainingSet
+from impressions.storage import hdf5, paths
+from impressions.storage.files import copy, file_digest, files_in
+from impressions.storage.layout import REFERENCE, clip_file
+from impressions.storage.recipes import Job
 
 
-def train(lesson: Lesson, card: Card, recipes: list[Recipe], folder: Path) -> None:
-    """The folder gets all that is needed to make the same features from a new video."""
-    for earlier in folder.glob("precision-*"):
-        earlier.unlink()
-    for recipe in recipes:
-        weights = Weights.read(recipe.weights) if recipe.weights else None
-        decided = recipe.precision_file(lesson.folders[recipe.stage])
-        precision = Precision.read(decided) if decided.exists() else None
-        card.stages[recipe.stage] = StageCard(settings=recipe.settings, weights=weights, precision=precision)
-        for file in precision.files() if precision else ():
-            copy(file, folder / file.name)
-        if recipe.stage == "segments" and weights and weights.path != folder / SEGMENTS:
-            shutil.copytree(weights.path, folder / SEGMENTS, dirs_exist_ok=True)
-        if own := recipe.settings.get("action_units"):
-            copy(Path(own), folder / ACTION_UNITS)
-    _family(card).train(lesson, card, folder)
+def train(
+    job: Job,
+    card: Card,
+    seed: int,
+    device: str,
+    weights: dict[str, Path],
+    labels: Listed,
+    features: list[Path],
+    output: Path,
+    members: Sequence[Path] = (),
+) -> list[Path]:
+    family, folder, folders = FAMILIES[card.family], output.parent, hdf5.folders_of(features)
+    settings, tables = family.settings.model_validate(card.settings), {path.stem: path for path in members}
+    clips = labels if family.demographics(settings) else [clip._replace(demographics=None) for clip in labels]
+    card.code_digest, card.members = job.code_digest, list(tables)
+    card.views = [view for view in family.views(settings) if view in VIEWS]
+    card.stages = {name: _stage_card(folders[name], weights.get(name)) for name in with_upstream(folders)}
+    trained = {name: s.weights for name, s in card.stages.items() if s.weights and s.weights.source == TRAINED}
+
+    def fit(data: TrainingSet, place: Path) -> None:
+        for name, own in trained.items():
+            shutil.copytree(own.path, place / name)
+        importlib.import_module(family.code).train(data, card, place)
+        card.write(place)
+
+    key = [
+        card.model_dump(include={"name", "family", "settings", "targets", "notes"}),
+        [own.digest for own in trained.values()],
+        {name: file_digest(table) for name, table in tables.items()},
+    ]
+    data = TrainingSet(folder.name, seed, device, clips, folders, members=tables)
+    fitted = kept_fit(job, data, family.reads(settings), key, fit)
+    found = Card.read(fitted)
+    card.fitted, card.history, card.notes = found.fitted, found.history, found.notes
+    _publish(card, fitted, folders, folder)
+    return [*(folder / part for part in card.parts), fitted]
+
+
+def _stage_card(folder: Path, weights: Path | None) -> StageCard:
+    made = hdf5.attributes(folder.with_suffix(".h5"))
+    stage = StageCard(settings=json.loads(made["settings"]), weights=Weights.read(weights) if weights else None)
+    if "precision_file" in made:
+        stage.precision = Precision.read(folder / made["precision_file"])
+    if "reference" in made:
+        sketched = hdf5.attributes(clip_file(folder, REFERENCE))
+        stage.code_digest, stage.machine = sketched["code_digest"], sketched["machine"]
+    return stage
+
+
+def _publish(card: Card, fitted: Path, folders: hdf5.Folders, folder: Path) -> None:
+    """The folder is made to be shared, so it names no place on this machine. The card comes last."""
+    files = {file.relative_to(fitted): file for file in files_in(fitted) if file != fitted / CARD}
+    for name in card.members:
+        member = Path(paths.model(name))
+        files |= {Path(MEMBERS, name, file.relative_to(member)): file for file in own_files(member)}
+    sketches: dict[str, np.ndarray] = {}
+    for name, stage in card.stages.items():
+        files |= {Path(file.name): file for file in (stage.precision.files() if stage.precision else ())}
+        stage.weights = stage.weights and stage.weights.shared()
+        for setting in (setting for setting in STAGES[name].side_files if stage.settings[setting]):
+            place = Path(stage.settings[setting])
+            stage.settings[setting] = setting + place.suffix
+            if setting not in STAGES[name].per_clip_files(stage.settings):
+                files[Path(stage.settings[setting])] = place
+        if stage.code_digest:
+            sketches |= reference.sketches(folders[name], name)
+    for file in own_files(folder):
+        file.unlink()
+    for place, file in files.items():
+        copy(file, folder / place)
+    if sketches:
+        video = np.fromfile(paths.REFERENCE_VIDEO, np.uint8)
+        save_arrays(folder / REFERENCE_ARRAYS, {"video": video, **sketches})
+    card.sources = {name: shareable(source) for name, source in card.sources.items()}
+    card.parts = {str(file.relative_to(folder)): file_digest(file) for file in own_files(folder)}
     card.write(folder)
-
-
-def scores(folder: Path, clips: list[Clip], folders: store.Folders, device: str) -> np.ndarray:
-    """[clip, target], on 0-1."""
-    card = Card.read(folder)
-    predict = _family(card).predictor(card, folder, device)
-    groups = [clips[first : first + CLIPS_AT_ONCE] for first in range(0, len(clips), CLIPS_AT_ONCE)]
-    result = np.concatenate([predict(group, folders) for group in track(groups, f"{card.name} predictions")]).astype(
-        float
-    )
-    if not (finite := np.isfinite(result).all(axis=1)).all():
-        raise FloatingPointError(f"{card.name} gives no finite score for {clips[finite.argmin()].id}")
-    return result.clip(0, 1)
-
-
-def predict(folder: Path, clips: list[Clip], folders: dict[str, Path], device: str, output: Path) -> None:
-    write_predictions(output, clips, scores(folder, clips, folders, device), Card.read(folder).targets)

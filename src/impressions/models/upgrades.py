@@ -13,7 +13,11 @@ def upgraded_card(card: Stored) -> Stored:
                 # It listed the formats that a machine could choose from. All of them stayed within 0.999 of fp32.
                 format_ = "bf16" if "bf16" in precision["allowed"] else "fp32"
                 stage["precision"] = {"format": format_, "cosines": precision["cosines"]}
-        settings = card["settings"]
+            if stage["settings"].get("action_units"):
+                stage["settings"]["action_units"] = "action_units.json"
+        settings, card["version"] = card["settings"], "0.1.0"
+        card["sources"] = {"whisper": card["whisper"]} if card["whisper"] else {}
+        card["members"] = card["fitted"].get("members", [])
         if card["family"] == "spectral":
             _upgrade_segment_settings(settings["segments"])
             settings["regressor"]["residual"] = False

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 
 from impressions.features.behaviour import BEHAVIOURS
-from impressions.features.detectors import BONES, FACE_CONTOURS
-from impressions.features.head_pose import about
+from impressions.features.face.head_pose import about
+from impressions.features.landmarks.detectors import BONES, FACE_CONTOURS
 
 HEIGHT, PANEL = 540, 240
 MESH, BONE, BAR, DIM, LIGHT = (120, 255, 220), (255, 200, 60), (70, 170, 255), (110, 110, 110), (240, 240, 240)

@@ -1,5 +1,6 @@
 """A picture of one clip's features, for each stage."""
 
+import textwrap
 from typing import Any
 
 import numpy as np
@@ -7,24 +8,22 @@ from matplotlib.axes import Axes
 from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 
-from impressions.errors import UserError
 from impressions.media import jpeg
-from impressions.reading import Features
-from impressions.timeline import GRID_HZ
+from impressions.media.timeline import GRID_HZ
+from impressions.runtime.errors import UserError
+from impressions.storage.reading import Features
 
-FACES_IN_STRIP = 10
+FACES_IN_STRIP, MOST_LINES = 10, 8
 UNSEEN = "0.8"
 
 
 def draw(features: Features) -> Figure:
     stage = features.provenance["stage"]
-    if stage not in PLOTS:
-        raise UserError(f"There is nothing to draw for {stage}. These have plots: {', '.join(PLOTS)}.")
     if "time" in features.arrays and not features["time"].size:
         raise UserError(f"{features.clip} has no frames to draw.")
     figure = Figure(figsize=(10, 7.5 if stage == "face" else 4.5), layout="constrained")
     figure.suptitle(f"{features.clip}: {stage}", parse_math=False)
-    PLOTS[stage](figure, features)
+    PLOTS.get(stage, _any_stage)(figure, features)
     return figure
 
 
@@ -99,6 +98,30 @@ def _maps(figure: Figure, features: Features) -> None:
     for axes, name in zip(figure.subplots(2), ("face", "context"), strict=True):
         axes.imshow(np.hstack(list(features[name][:14].mean(axis=(1, 4), dtype=np.float32))))
         axes.set(title=f"{name}: mean activation, chunk after chunk", xticks=[], yticks=[])
+
+
+def _any_stage(figure: Figure, features: Features) -> None:
+    """A panel for each dataset of numbers: over time, if it has that axis. Text is written out."""
+    drawn = {name: own for name, own in features.arrays.items() if name != "time" and own.dtype != object and own.size}
+    if not drawn:
+        raise UserError(f"{features.clip} has nothing to draw.")
+    for axes, (name, values) in zip(figure.subplots(len(drawn), squeeze=False)[:, 0], drawn.items(), strict=True):
+        field = features.fields[name]
+        if not values.ndim:
+            axes.text(0, 0.5, f"{name}: {textwrap.fill(str(values.item()), 110, max_lines=8)}", parse_math=False)
+            axes.set_axis_off()
+            continue
+        rows = values.reshape(len(values), -1).astype(float)
+        timed = "time" in features.fields and field.axes[:1] == features.fields["time"].axes
+        along = features["time"] if timed else np.arange(len(rows))
+        if rows.shape[1] > MOST_LINES:
+            _timeline(axes, along, rows, name)
+        else:
+            axes.plot(along, rows, ".-", lw=1, ms=2)
+            axes.set_ylabel(name, parse_math=False)
+            if len(field.columns) == rows.shape[1]:
+                axes.legend(field.columns, loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+        axes.set_xlabel("time (s)" if timed else field.axes[0])
 
 
 PLOTS = {

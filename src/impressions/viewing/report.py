@@ -9,15 +9,16 @@ import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from matplotlib.figure import Figure
 
-from impressions import store
-from impressions.config import BASELINES
 from impressions.dataset.clips import Clip
-from impressions.evaluation.quality import BROKEN, OK
+from impressions.dataset.listing import Listed
+from impressions.evaluation.quality import BROKEN, OK, SKIPPED
 from impressions.evaluation.scores import labelled
-from impressions.files import write_text
-from impressions.models.folder import Card
-from impressions.models.predictions import Targets, read_predictions
-from impressions.tables import as_text, read_csv
+from impressions.models.baselines import BASELINES
+from impressions.models.card import Card
+from impressions.models.predictions import read_predictions
+from impressions.storage import hdf5
+from impressions.storage.files import write_text
+from impressions.storage.tables import as_text, read_csv
 from impressions.viewing import result_plots
 
 WORST = 12
@@ -43,8 +44,8 @@ def _worst(qc: list[dict[str, str]], clips: list[Clip], faces: Path | None) -> l
     rows = sorted(lacking, key=lambda row: (row["status"] != BROKEN, float(row["face_share"] or 1)))[:WORST]
     ids = {as_text(clip.id): clip.id for clip in clips}
     for row in rows:
-        row["clip"] = ids[row["clip"]]
-        if faces and len(scenes := store.read(faces, row["clip"], "scenes")["scenes"]):
+        row["clip"] = ids.get(row["clip"], row["clip"])
+        if faces and row["status"] != SKIPPED and len(scenes := hdf5.read(faces, row["clip"], "scenes")["scenes"]):
             row["picture"] = _address(scenes[len(scenes) // 2].tobytes(), "jpeg")
     return rows
 
@@ -58,21 +59,20 @@ def _seconds(benchmarks: Path) -> dict[str, float]:
 
 
 def write_report(
-    clips: list[Clip],
-    targets: Targets,
-    models: dict[str, tuple[Path, Path]],
-    tables: dict[str, Path],
+    labels: Listed,
+    models: list[Path],
+    predictions: list[Path],
+    tables: list[Path],
     benchmarks: Path,
     faces: Path | None,
     output: Path,
 ) -> None:
-    """`models` has each one's folder and predictions. `faces` is the face stage's folder, if any are to be shown."""
-    rows = {name: read_csv(path) for name, path in tables.items()}
+    """`faces` is the face stage's index, if any are to be shown."""
+    clips, rows = labels, {path.stem: read_csv(path) for path in tables}
+    cards = {path.parent.name: Card.read(path.parent) for path in models}
+    targets = next(iter(cards.values())).targets
     *_, (split, held) = labelled(clips)
-    learned = {
-        name: read_predictions(table, held, targets) for name, (_, table) in models.items() if name not in BASELINES
-    }
-    cards = {name: Card.read(folder) for name, (folder, _) in models.items()}
+    learned = {path.stem: read_predictions(path, held, targets) for path in predictions if path.stem not in BASELINES}
     histories = {f"{name}\n{phase}": curve for name, card in cards.items() for phase, curve in card.history.items()}
     seconds = _seconds(benchmarks)
     figures = {
@@ -91,6 +91,6 @@ def write_report(
         tables=rows,
         figures={name: _picture(figure) for name, figure in figures.items() if isinstance(figure, Figure)},
         statuses=Counter(row["status"] for row in rows["qc"]),
-        worst=_worst(rows["qc"], clips, faces),
+        worst=_worst(rows["qc"], clips, faces and faces.with_suffix("")),
     )
     write_text(output, page)

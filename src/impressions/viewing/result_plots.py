@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from impressions.config import BASELINES
+from impressions.models.baselines import BASELINES
 
 Table = Sequence[Mapping[str, str]]
 BLUE, GREY, ORANGE = "#1f6fb2", "#808080", "#d9731a"

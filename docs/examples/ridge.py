@@ -1,0 +1,38 @@
+"""A model: ridge regression on a clip's mean light."""
+
+import numpy as np
+
+from impressions.models.card import ARRAYS, load_arrays, save_arrays
+from impressions.models.family import Family
+from impressions.runtime.sections import Positive, Section
+from impressions.storage import hdf5
+
+
+class RidgeSettings(Section):
+    penalty: Positive = 1.0
+
+
+def mean_light(clips, folders):
+    series = (hdf5.read(folders["light"], clip.id, "light")["light"] for clip in clips)
+    return np.array([rows.mean(axis=0) if len(rows) else [np.nan] * 2 for rows in series])
+
+
+def train(data, card, folder):
+    from sklearn.linear_model import Ridge  # here, so that planning does not wait for it
+
+    light = mean_light(data.train, data.folders)
+    mean = np.nanmean(light, axis=0)
+    ridge = Ridge(card.settings["penalty"]).fit(np.nan_to_num(light - mean), [clip.labels for clip in data.train])
+    save_arrays(folder / ARRAYS, {"mean": mean, "slopes": ridge.coef_.reshape(-1, 2), "levels": ridge.intercept_})
+
+
+def predictor(card, folder, device):
+    fit = load_arrays(folder / ARRAYS)
+
+    def scores(clips, folders):
+        return np.nan_to_num(mean_light(clips, folders) - fit["mean"]) @ fit["slopes"].T + fit["levels"]
+
+    return scores
+
+
+FAMILY = Family("ridge", __name__, RidgeSettings, reads=lambda settings: ["light"])

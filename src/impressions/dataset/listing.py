@@ -1,0 +1,54 @@
+"""The run's own lists of clips, as CSV. A job reads the one that has what it may know: training's has no test clip."""
+
+import json
+import time
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+from pydantic import BeforeValidator
+
+from impressions.dataset.clips import Clip
+from impressions.storage.files import write_text
+from impressions.storage.tables import read_csv, write_csv
+
+FIXED, PERSON = ("clip", "split", "source"), "person."
+# For a job's parameter that is given, in its recipe, some of each clip's fields under its id.
+Rows = Annotated[list[Clip], BeforeValidator(lambda rows: [{"id": name, **own} for name, own in rows.items()])]
+
+
+def write_listing(clips: Rows, targets: list[str], missing: Path | None, output: Path) -> None:
+    """Labels are on 0-1, in full precision."""
+    absent, rows = {clip.id for clip in missing_clips(missing)}, []
+    for clip in (clip for clip in clips if clip.id not in absent):
+        row = dict(zip(FIXED, (clip.id, clip.split, clip.source), strict=True))
+        row |= dict(zip(targets, map(repr, clip.labels or ()), strict=False))
+        row |= {PERSON + name: value for name, value in (clip.demographics or {}).items()}
+        # A leading apostrophe is taken off on reading, as the tables put one before what a spreadsheet would run.
+        rows.append({name: f"'{cell}" if cell and cell.startswith("'") else cell for name, cell in row.items()})
+    write_csv(output, rows)
+
+
+def read_listing(path: Path) -> list[Clip]:
+    clips = []
+    for written in read_csv(path):
+        row = {name: cell.removeprefix("'") for name, cell in written.items() if cell}
+        clip, split, source = (row.pop(name, "") for name in FIXED)
+        person = {name.removeprefix(PERSON): row.pop(name) for name in list(row) if name.startswith(PERSON)}
+        clips.append(
+            Clip(clip, None, split or None, source, None, tuple(map(float, row.values())) or None, person or None)
+        )
+    return clips
+
+
+# For a job's parameter that is given a listing's path.
+Listed = Annotated[list[Clip], BeforeValidator(lambda path: read_listing(Path(path)))]
+
+
+def write_missing(path: Path, clips: Sequence[Clip]) -> None:
+    """Says that the videos that a rule makes are ready, and which clips have none. The time marks them as new."""
+    write_text(path, json.dumps({"missing": clips, "made": time.time_ns()}))
+
+
+def missing_clips(path: Path | None) -> list[Clip]:
+    return [Clip(*row) for row in json.loads(path.read_bytes())["missing"]] if path else []

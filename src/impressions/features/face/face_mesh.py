@@ -1,0 +1,68 @@
+"""MediaPipe's face mesh with attention, less the irises. Points in a plane are complex numbers here."""
+
+from functools import cache
+from typing import Any
+
+import cv2
+import numpy as np
+
+from impressions.features.landmarks import litert
+
+SIDE = 192
+MAP_STEP = 4  # pixels in a cell of the map that the regions are cut from
+REGION_SIDE, REGION_MARGIN = 16, 1.5
+REGIONS = {
+    "transform_tensor_bilinear_v2": "conv_lips",
+    "transform_tensor_bilinear_v2_1": "conv_left_eye",
+    "transform_tensor_bilinear_v2_2": "conv_right_eye",
+}
+
+
+class _Region:
+    """The lips or an eye. LiteRT lacks MediaPipe's operators that cut it out and put its landmarks back."""
+
+    def __init__(self, options: dict[str, Any]) -> None:
+        self.landmarks = np.array(options["subset_idxs"])
+        self.left, self.right = options["left_rotation_idx"], options["right_rotation_idx"]
+
+    def to_map(self, points: np.ndarray) -> np.ndarray:
+        """The 2x3 map from the region's cells to the map's: a level box around its landmarks."""
+        across = complex(points[self.right] - points[self.left])
+        across = across / abs(across) if across else 1
+        level = points[self.landmarks] / across
+        xs, ys = level.real.tolist(), level.imag.tolist()
+        left, right, top, bottom = min(xs), max(xs), min(ys), max(ys)
+        x, y = across * REGION_MARGIN * (right - left), across * REGION_MARGIN * (bottom - top) * 1j
+        corner = across * complex(left + right, top + bottom) / 2 - (x + y) / 2
+        x, y = x / REGION_SIDE, y / REGION_SIDE
+        return np.array([[x.real, y.real, corner.real], [x.imag, y.imag, corner.imag]])
+
+
+def _cut(maps: np.ndarray, to_map: np.ndarray) -> np.ndarray:
+    between_centres = to_map.copy()
+    between_centres[:, 2] += (to_map[:, 0] + to_map[:, 1] - 1) / 2
+    return cv2.warpAffine(maps, between_centres, (REGION_SIDE,) * 2, flags=cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP)
+
+
+@cache
+def _load() -> tuple[litert.Part, litert.Part, list[_Region]]:
+    model = litert.read_model("face_landmark/face_landmark_with_attention.tflite")
+    return (
+        litert.Part(model, ["input_1"], ["output_mesh", "p_re_lu_3", "conv_faceflag"]),
+        litert.Part(model, list(REGIONS), list(REGIONS.values())),
+        [_Region(options) for options in litert.custom_options(model, "Landmarks2TransformMatrix")],
+    )
+
+
+def fit(patch: np.ndarray) -> np.ndarray | None:
+    """[468, xyz] in the pixels of an upright square around a face, SIDE wide, or None if it holds none."""
+    coarse, fine, regions = _load()
+    mesh, maps, presence = coarse(litert.unit_range(patch))
+    if presence.item() <= 0:  # a logit
+        return None
+    mesh = mesh.reshape(-1, 3)
+    points = (mesh[:, 0] + 1j * mesh[:, 1]) / MAP_STEP
+    to_maps = [region.to_map(points) for region in regions]
+    for region, to_map, found in zip(regions, to_maps, fine(*(_cut(maps, m) for m in to_maps)), strict=True):
+        mesh[region.landmarks, :2] = found.reshape(-1, 2) @ to_map[:, :2].T + MAP_STEP * to_map[:, 2]
+    return mesh

@@ -1,0 +1,1 @@
+"""MediaPipe's models, and the upright squares that they look at."""

@@ -1,0 +1,1 @@
+"""Other people's weights: fetching, recording and reading them."""

@@ -1,0 +1,19 @@
+"""The given transcript, or Whisper's."""
+
+from impressions.features.stage import Cost, Pretrained, Stage
+from impressions.runtime.sections import Section
+
+
+class TranscriptSettings(Section):
+    language: str | None
+
+
+STAGE = Stage(
+    "transcript",
+    f"{__name__}.extract",
+    TranscriptSettings,
+    video=True,
+    given=lambda clip: clip.transcript,
+    weights=Pretrained("whisper"),
+    cost=Cost(5, start_up=4, gpu=True),
+)

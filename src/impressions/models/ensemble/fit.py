@@ -1,0 +1,73 @@
+"""The `ensemble` model: a non-negative mix of the other models, fitted on their validation predictions."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+from scipy import optimize
+
+from impressions.dataset.clips import VALIDATION, Clip
+from impressions.models.card import MEMBERS, Card
+from impressions.models.predictions import read_predictions
+from impressions.models.scoring import scores
+from impressions.models.training_set import TrainingSet
+from impressions.storage import hdf5
+from impressions.storage.files import digest
+
+FOLDS = 5
+PULL_CLIPS = 5  # equal weights count for as much as this many validation clips
+
+
+def mix(members: np.ndarray, labels: np.ndarray, spread: float) -> list[float]:
+    """Weights for [member, clip, target], all less the training mean."""
+    count = len(members)
+    pull = np.sqrt(PULL_CLIPS * labels.shape[1]) * 0.25 * spread * np.eye(count)
+    system = np.vstack([members.reshape(count, -1).T, pull])
+    return optimize.nnls(system, np.concatenate([labels.ravel(), pull.sum(axis=1) / count]))[0].tolist()
+
+
+def _folds(clips: list[Clip]) -> dict[str, int]:
+    sources = sorted({clip.source for clip in clips if clip.split == VALIDATION}, key=digest)
+    return {source: index % FOLDS for index, source in enumerate(sources)}
+
+
+def train(data: TrainingSet, card: Card, folder: Path) -> None:
+    known = np.array([clip.labels for clip in data.train])
+    mean, spread, clips = known.mean(axis=0), float(known.std()) or 1.0, data.validation
+    members = np.array([read_predictions(table, clips, card.targets) for table in data.members.values()]) - mean
+    labels, fold_of = np.array([clip.labels for clip in clips]) - mean, _folds(clips)
+    folds = np.array([fold_of[clip.source] for clip in clips])
+    card.fitted = {
+        "mean": mean.tolist(),
+        "weights": mix(members, labels, spread),
+        "fold_weights": [mix(members[:, folds != fold], labels[folds != fold], spread) for fold in range(FOLDS)],
+    }
+
+
+def combine(card: Card, clips: list[Clip], members: np.ndarray) -> np.ndarray:
+    """A validation clip gets weights that were fitted without its source, so that its score is honest."""
+    fitted, fold_of = card.fitted, _folds(clips)
+    weights = [
+        fitted["fold_weights"][fold_of[clip.source]] if clip.split == VALIDATION else fitted["weights"]
+        for clip in clips
+    ]
+    return fitted["mean"] + np.einsum("cm,mct->ct", np.array(weights), members - fitted["mean"])
+
+
+def predictor(card: Card, folder: Path, device: str) -> Callable[[list[Clip], hdf5.Folders], np.ndarray]:
+    """For new clips. Each member's trained stages are in `folders` under its own name."""
+
+    def predict(clips: list[Clip], folders: hdf5.Folders) -> np.ndarray:
+        def own(member: str) -> hdf5.Folders:
+            return {stage.removeprefix(f"{member}/"): place for stage, place in folders.items()}
+
+        return combine(
+            card, clips, np.array([scores(folder / MEMBERS / n, clips, own(n), device) for n in card.members])
+        )
+
+    return predict
+
+
+def predict_in_run(card: Card, clips: list[Clip], labelled: list[Clip], members: dict[str, Path]) -> np.ndarray:
+    """The members have made their predictions already."""
+    return combine(card, clips, np.array([read_predictions(members[n], clips, card.targets) for n in card.members]))

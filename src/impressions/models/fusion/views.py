@@ -1,0 +1,58 @@
+"""The ways to sum up a clip's features in one vector."""
+
+from typing import Any
+
+import numpy as np
+
+from impressions.models.family import VIEWS, View
+from impressions.runtime.errors import UserError
+from impressions.storage.layout import Arrays
+
+WIDEST = 5000  # values at one time. Larger maps are pooled down to their last axis.
+
+
+def view_named(name: str) -> View:
+    """Any other name is a stage's. `face.h5` tells that stage from the view of the same name."""
+    return VIEWS.get(name) or View(name, name.removesuffix(".h5"), _any_stage)
+
+
+def _mean_of_rows(stored: Arrays, settings: Any) -> np.ndarray | None:
+    (rows,) = stored.values()
+    return rows.mean(axis=0).ravel() if len(rows) else None
+
+
+def _text(stored: Arrays, settings: Any) -> np.ndarray | None:
+    if max(settings.text_layers) >= len(layers := stored["layers"]):
+        raise UserError(f"Setting text_layers goes to {max(settings.text_layers)}, and BERT has {len(layers) - 1}.")
+    return layers[settings.text_layers].mean(axis=0) if stored["present"] else None
+
+
+def _behaviour(stored: Arrays, settings: Any) -> np.ndarray | None:
+    confidence, observed = stored.values()
+    if not observed.any():
+        return None
+    # Roots, because most behaviours are rare and a few clips would otherwise set the scale.
+    return np.sqrt([confidence.mean(0), confidence.std(0), observed.mean(0)], dtype=np.float32).ravel()
+
+
+def _any_stage(stored: Arrays, settings: Any) -> np.ndarray | None:
+    """Each dataset of real numbers: its mean and deviation over the rows, if their number can differ between clips."""
+    parts = []
+    for name, values in sorted(stored.items()):
+        if values.dtype.kind != "f" or name.endswith("time"):
+            continue
+        if values.ndim < 2 and "time" not in stored:
+            parts.append(np.ma.masked_invalid(values).ravel())
+            continue
+        width = int(np.prod(values.shape[1:]))
+        rows = np.ma.masked_invalid(values.reshape(-1, width if width <= WIDEST else values.shape[-1]).astype(float))
+        parts += [rows.mean(axis=0), rows.std(axis=0)] if len(rows) else [np.ma.masked_all(2 * rows.shape[1])]
+    vector = np.ma.concatenate(parts or [np.ma.masked_all(1)])
+    return vector.filled(np.nan).astype(np.float32) if vector.count() else None
+
+
+FACE = View("face", "image", _mean_of_rows, ("faces",))
+SCENE = View("scene", "image", _mean_of_rows, ("frames",))
+VOICE = View("voice", "speech", _mean_of_rows, ("embedding",))
+TEXT = View("text", "bert", _text, ("layers", "present"))
+BEHAVIOUR = View("behaviour", "behaviour", _behaviour, ("confidence", "observed"))

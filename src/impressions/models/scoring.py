@@ -1,0 +1,52 @@
+"""Applies any model to clips whose features are stored."""
+
+import importlib
+from pathlib import Path
+from types import ModuleType
+
+import numpy as np
+
+from impressions.dataset.clips import Clip
+from impressions.dataset.listing import Listed
+from impressions.models.card import Card
+from impressions.models.family import FAMILIES
+from impressions.models.predictions import write_predictions
+from impressions.runtime.errors import UserError
+from impressions.runtime.progress import track
+from impressions.storage import hdf5
+
+CLIPS_AT_ONCE = 200
+
+
+def _code(card: Card) -> ModuleType:
+    return importlib.import_module(FAMILIES[card.family].code)
+
+
+def scores(folder: Path, clips: list[Clip], folders: hdf5.Folders, device: str) -> np.ndarray:
+    """[clip, target], on 0-1."""
+    card = Card.read(folder)
+    family = FAMILIES[card.family]
+    if not (family.mixes or family.demographics(family.settings.model_validate(card.settings))):
+        clips = [clip._replace(demographics=None) for clip in clips]
+    predict = _code(card).predictor(card, folder, device)
+    groups = [clips[first : first + CLIPS_AT_ONCE] for first in range(0, len(clips), CLIPS_AT_ONCE)]
+    result = np.concatenate(
+        [predict(group, folders) for group in track(groups, f"{card.name} predictions")], dtype=float
+    )
+    if result.shape != (expected := (len(clips), len(card.targets))):
+        raise UserError(f"{card.name} gives scores of shape {result.shape}, where [clip, target] is {expected}.")
+    if not (finite := np.isfinite(result).all(axis=1)).all():
+        raise FloatingPointError(f"{card.name} gives no finite score for {clips[finite.argmin()].id}")
+    return result.clip(0, 1)
+
+
+def predict(
+    model: Path, clips: Listed, labels: Listed, features: list[Path], members: list[Path], device: str, output: Path
+) -> None:
+    """A family with `predict_in_run` scores the run's own clips from what its folder must not hold: who is who."""
+    card = Card.read(model.parent)
+    if in_run := getattr(_code(card), "predict_in_run", None):
+        predicted = in_run(card, clips, labels, {table.stem: table for table in members})
+    else:
+        predicted = scores(model.parent, clips, hdf5.folders_of(features), device)
+    write_predictions(output, clips, predicted, card.targets)

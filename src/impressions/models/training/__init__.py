@@ -1,0 +1,1 @@
+"""What all networks are trained with."""

@@ -1,0 +1,1 @@
+"""The process and the machine: errors, progress, hardware, and the identity of the code that runs."""

@@ -1,0 +1,62 @@
+"""The device and number format that torch should use here."""
+
+import platform
+from typing import TypeVar
+
+import torch
+
+from impressions.runtime.errors import UserError
+
+DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
+N = TypeVar("N", bound=torch.nn.Module)
+
+
+def choose_device(setting: str) -> torch.device:
+    if setting != "cpu" and torch.cuda.is_available():
+        return torch.device("cuda")
+    if setting == "cuda":
+        raise UserError("device=cuda, but torch finds no CUDA device here. Use device=cpu or device=auto.")
+    return torch.device("cpu")
+
+
+def fast_dtype(device: torch.device) -> torch.dtype:
+    """bf16 where the hardware has instructions for it. Emulated, it is slower than fp32."""
+    if device.type == "cuda":
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = torch.cpu._is_avx512_bf16_supported() and torch.ops.mkldnn._is_mkldnn_bf16_supported()
+    return torch.bfloat16 if native else torch.float32
+
+
+def formats(device: str) -> list[str]:
+    """The formats faster than fp32 that any network can use here."""
+    return ["bf16"] if fast_dtype(choose_device(device)) == torch.bfloat16 else []
+
+
+def has_int8(device: torch.device) -> bool:
+    return device.type == "cpu" and platform.machine() == "x86_64"
+
+
+def in_format(network: N, format_: str, device: str) -> N:
+    """Hardware without bf16 computes in fp32 on the same rounded weights: they are what shifts the results."""
+    place = choose_device(device)
+    return network.to(DTYPES[format_]).to(place, fast_dtype(place) if format_ == "bf16" else torch.float32)
+
+
+def autocast(device: torch.device) -> torch.autocast:
+    return torch.autocast(device.type, torch.bfloat16, enabled=fast_dtype(device) == torch.bfloat16)
+
+
+def compute_dtype(values: torch.Tensor) -> torch.dtype:
+    """What autocast would turn them into. Large inputs are converted straight to it, with no fp32 copy between."""
+    return torch.bfloat16 if torch.is_autocast_enabled(values.device.type) else torch.float32
+
+
+def for_computing(values: torch.Tensor) -> torch.Tensor:
+    """Stored fp16 in `compute_dtype`. A CPU gets to bf16 twice as fast through fp32, in blocks that stay in cache."""
+    if not (values.is_cpu and (values.dtype, compute_dtype(values)) == (torch.float16, torch.bfloat16)):
+        return values.to(compute_dtype(values))
+    result = torch.empty(values.shape, dtype=torch.bfloat16)
+    for source, target in zip(values.flatten().split(1 << 17), result.view(-1).split(1 << 17), strict=True):
+        target.copy_(source.float())
+    return result

@@ -1,0 +1,1 @@
+"""Files on disk: HDF5, CSV, atomic writes, and where a run keeps them."""

@@ -1,0 +1,55 @@
+"""Where things are under the working directory."""
+
+JOBS = "results/.jobs"
+DATA_RECORD, RUN_RECORD = f"{JOBS}/data.txt", f"{JOBS}/run.json"
+RECIPES, FORCED, FITS = f"{JOBS}/recipes", f"{JOBS}/forced", f"{JOBS}/fits"
+ACCEPTED, EARLIER = "results/accepted_edits.json", "results/earlier"
+VIDEOS, VIDEOS_READY, REFERENCE_VIDEO = "results/videos", f"{JOBS}/videos.json", f"{JOBS}/reference.mp4"
+CLIPS, FIT_LABELS, ALL_LABELS = "results/clips.csv", "results/labels/fit.csv", "results/labels/all.csv"
+QC, QC_PASSED = "results/qc.csv", f"{JOBS}/qc_passed"
+SCORES = {name: f"results/{name}.csv" for name in ("acc", "metrics", "comparisons", "leakage", "groups", "seeds")}
+ACC, ABLATIONS = SCORES["acc"], "results/ablations.csv"
+REPORT, BENCHMARKS = "results/report.html", "results/benchmarks"
+DEFAULT_OWNER = "spectral"
+
+
+def model(name: str) -> str:
+    return f"results/models/{name}"
+
+
+def card(name: str) -> str:
+    return f"{model(name)}/model.json"
+
+
+def predictions(name: str) -> str:
+    return f"results/predictions/{name}.csv"
+
+
+def weights(name: str, owner: str | None = None) -> str:
+    """An `owner`, here and below, is the model whose training a trained stage depends on."""
+    return f"results/weights/{name}/{owner}.json" if owner else f"results/weights/{name}.json"
+
+
+def unpacked(archive: str) -> str:
+    return f"{JOBS}/unpacked/{archive}"
+
+
+def features(stage: str, owner: str | None = None) -> str:
+    """The folder of a stage's clips."""
+    return f"{model(owner)}/features/{stage}" if owner and owner != DEFAULT_OWNER else f"results/features/{stage}"
+
+
+def index(stage: str, owner: str | None = None) -> str:
+    return f"{features(stage, owner)}.h5"
+
+
+def shard(stage: str, name: str = "{shard}", owner: str | None = None) -> str:
+    return f"{JOBS}/shards/{stage}/{owner}/{name}.json" if owner else f"{JOBS}/shards/{stage}/{name}.json"
+
+
+def recipes(output: str) -> str:
+    return f"{RECIPES}/{output.removeprefix(f'{JOBS}/').removeprefix('results/').removesuffix('.json')}"
+
+
+def receipt(output: str) -> str:
+    return f"{recipes(output)}/receipt"
