@@ -58,6 +58,7 @@ face:
 
 pose:
   rate: 5  # frames a second; more than 5 means decoding the video again
+  confirm: true  # a hand or leg counts only if the heatmaps, or MediaPipe's hand model, bear it out
 
 behaviour:
   openface:  # a folder with CLIP.csv for each clip, to read in place of our head pose and action units
@@ -72,7 +73,7 @@ behaviour:
   small_mouth: {centre: 1.2, slope: 6}  # AU23
   wrinkle: {centre: 1.2, slope: 6}  # AU09
   crouch: {centre: 30, slope: -0.35}  # cm, as are the rest
-  lean_forward: {centre: 10, slope: 4}
+  lean_forward: {centre: 10, slope: 4, shortest_shot: 4, farthest: 120}  # s and cm, for the reading without hips
   fold_arms: {centre: 20, slope: -0.5, gate: 10}
   hand_to_face: {centre: 35, slope: -0.5}
   hand_to_mouth: {centre: 25, slope: -0.5, drop: 10}
@@ -82,7 +83,8 @@ r2plus1d:
   context_side: 7  # the context map is averaged down to this; 28 keeps it whole
 
 transcript:
-  language:  # for Whisper, such as `en`. Unset: detected.
+  language:  # for Whisper, such as `en`. Unset: detected in each clip.
+  likely:  # the languages to expect, as `[en, de]`. Unset: detected in a dozen clips.
 
 image:
   pictures: 3  # aligned faces a clip, and as many whole frames

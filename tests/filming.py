@@ -27,17 +27,20 @@ def pasted(size, *parts):
 
 
 def write_video(
-    path, frames, rate=30, times=None, codec="libx264", pixels="yuv420p", rotation=0, options=None,
+    path, frames, rate=30, times=None, codec="libx264", pixels="yuv420p", rotation=0, mirrored=False,
+    options=None, encoder=None,
     sound=None, sample_rate=16_000, layout="mono", sound_start=0.0, sound_codec="aac",
 ):  # fmt: skip
     with av.open(str(path), "w", options=options) as container:
-        video = container.add_stream(codec, rate, {"preset": "veryfast", "crf": "15"} if codec == "libx264" else {})
+        video = container.add_stream(
+            codec, rate, ({"preset": "veryfast", "crf": "15"} if codec == "libx264" else {}) | (encoder or {})
+        )
         video.height, video.width = frames[0].shape[:2]
         video.pix_fmt, video.bit_rate = pixels, 0 if codec == "libx264" else 2_000_000
         if times is not None:
             video.codec_context.time_base = Fraction(1, 1000)
-        if rotation:
-            video.set_display_rotation(rotation)
+        if rotation or mirrored:
+            video.set_display_rotation(rotation, hflip=mirrored)
         audio = None if sound is None else container.add_stream(sound_codec, sample_rate, layout=layout)
         for index, picture in enumerate(frames):
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), "rgb24")
@@ -49,6 +52,17 @@ def write_video(
             block.pts = round(sound_start * sample_rate)
             container.mux([*audio.encode(block), *audio.encode()])
         container.mux(video.encode())
+    return path
+
+
+def write_sound(path, samples, rate=48_000):
+    codecs = {".wav": "pcm_s16le", ".mp3": "mp3", ".m4a": "aac", ".flac": "flac", ".opus": "libopus"}
+    samples = np.atleast_2d(samples).astype(np.float32)
+    with av.open(str(path), "w") as container:
+        audio = container.add_stream(codecs[path.suffix], rate, layout=(layout := ("mono", "stereo")[len(samples) - 1]))
+        block = av.AudioFrame.from_ndarray(samples, "fltp", layout)
+        block.sample_rate, block.pts = rate, 0
+        container.mux([*audio.encode(block), *audio.encode()])
     return path
 
 

@@ -20,7 +20,6 @@ from impressions.dataset.discover import discover
 from impressions.features.face.geometry import geometry
 from impressions.features.face.head_pose import face_axes
 from impressions.features.face.tracking import Tracker
-from impressions.features.landmarks.alignment import aligned_face
 from impressions.media.jpeg import SIDE
 from impressions.models.spectral.c3d import C3D, GEOMETRY, MARGIN, START, START_CHANNELS, map_size
 from impressions.models.spectral.segment_network import SegmentNetwork
@@ -43,9 +42,9 @@ def faces(clips: list[Clip]) -> tuple[np.ndarray, np.ndarray]:
     for clip in clips:
         picture = cv2.imread(str(clip.video), cv2.IMREAD_COLOR_RGB)
         for view in (picture, cv2.flip(picture, 1)):
-            for track in Tracker().update(0, view)[:1]:
-                meshes.append(track.meshes[0])
-                crops.append(aligned_face(view, meshes[-1], SIDE))
+            for _, mesh, crop in Tracker().update(0, view)[:1]:
+                meshes.append(mesh)
+                crops.append(crop)
     return np.array(crops), np.hstack([geometry(np.array(meshes)), face_axes(np.array(meshes))[0][:, :2, 2]])
 
 

@@ -81,9 +81,8 @@ def find_clips(places: Sequence[PathLike]) -> list[Clip]:
     for place in map(Path, places):
         if not place.exists():
             raise UserError(f"{place} does not exist.")
-        videos += (
-            [Path(str(c.video)) for c in unlabelled(place, list(files_under(place)))] if place.is_dir() else [place]
-        )
+        folder = unlabelled(place, list(files_under(place))) if place.is_dir() else None
+        videos += [Path(str(clip.video)) for clip in folder.clips] if folder else [place]
     return [Clip(name, str(video), source=source_of(name)) for name, video in by_id(videos).items()]
 
 

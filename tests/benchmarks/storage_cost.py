@@ -23,8 +23,8 @@ def first_chunk(path):
     """The aligned faces as they are cut, and half a pixel to the right."""
     tracker, crops = Tracker(), []
     for frame in islice(Video(path).frames(), 0, 64, 2):
-        for track in tracker.update(frame.time, frame.rgb)[:1]:
-            step = face_square(mesh := track.meshes[-1]).side / jpeg.SIDE / 2
+        for _, mesh, _ in tracker.update(frame.time, frame.rgb)[:1]:
+            step = face_square(mesh).side / jpeg.SIDE / 2
             crops.append([aligned_face(frame.rgb, mesh + np.array([shift, 0, 0]), jpeg.SIDE) for shift in (0, step)])
     return np.array(crops).swapaxes(0, 1)
 

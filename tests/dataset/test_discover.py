@@ -1,4 +1,7 @@
+import os
 from collections import Counter
+from pathlib import Path
+from unicodedata import normalize
 
 import pytest
 
@@ -82,3 +85,26 @@ def test_a_folder_of_videos_has_no_labels(tmp_path):
     (tmp_path / "deep/a.mov").touch()
     with pytest.raises(UserError, match=r"a\.MP4 and .*a\.mov have the same id"):
         found(tmp_path)
+
+
+def test_a_folder_takes_what_cameras_and_recorders_write_and_names_the_rest(tmp_path):
+    taken, others = ["a.ts", "b.M2TS", "c.mxf", "d.ogv", "e.wav", "f.png"], ["a.jpg", "a.m4a", "notes.txt"]
+    for name in taken + others:
+        (tmp_path / name).touch()
+    dataset = found(tmp_path)
+    assert [Path(clip.video).name for clip in dataset.clips] == taken
+    assert [path.name for path in dataset.passed_over] == others
+
+
+def test_a_name_that_is_not_utf8_is_named(tmp_path):
+    (tmp_path / os.fsdecode("café.mp4".encode("latin-1"))).touch()
+    with pytest.raises(UserError, match=r"caf\\xe9\.mp4 is not UTF-8"):
+        found(tmp_path)
+
+
+@pytest.mark.parametrize(("listed", "stored"), [("NFC", "NFD"), ("NFD", "NFC")])
+def test_a_name_that_is_composed_otherwise_on_disk_is_found(tmp_path, listed, stored):
+    (video := tmp_path / normalize(stored, "Zoë/café.mp4")).parent.mkdir()
+    video.touch()
+    (tmp_path / "list.csv").write_text(normalize(listed, "video\nZoë/café.mp4"))
+    assert [clip.video for clip in found(tmp_path / "list.csv", targets=None).clips] == [str(video)]

@@ -17,7 +17,7 @@ from impressions.media import jpeg
 @torch.no_grad()
 def test_the_image_encoder_matches_transformers(fetched):
     path, stored = fetched("image"), jpeg.pack([jpeg.encode(cv2.resize(talking_head()[5], (224, 224)), 90)])
-    inputs = Inputs(stored={"face": {"portraits": stored, "scenes": stored}}, weights=path)
+    inputs = Inputs(stored={"face": {"portraits": stored, "scenes": stored, "scene_time": np.zeros(1)}}, weights=path)
 
     ours = image.extract(inputs, ImageSettings(pictures=3, layers=[9]))
 

@@ -6,18 +6,26 @@ from filming import cosine, talking_head, tone, write_video
 from listening import word_error_rate
 from running import read_rows
 
+from impressions.evaluation.quality import MULTILINGUAL
 from impressions.features.bert import extract as bert
+from impressions.features.bert.legibility import reads
 from impressions.features.inputs import Inputs, Precision
 from impressions.features.transcript import extract as transcript
 from impressions.features.transcript import speech_to_text
+from impressions.media.audio import sound_parts
+from impressions.media.video import Video
 from impressions.runtime.sections import NoSettings
 
 
 @pytest.fixture(scope="module")
 def read(fetched):
     path = fetched("bert")
-    return lambda text: bert.extract(
-        Inputs(stored={"transcript": {"text": np.array(text)}}, weights=path, precision=Precision(format="bf16")),
+    return lambda text, language="": bert.extract(
+        Inputs(
+            stored={"transcript": {"text": np.array(text), "language": np.array(language)}},
+            weights=path,
+            precision=Precision(format="bf16"),
+        ),
         NoSettings(),
     )
 
@@ -35,6 +43,28 @@ def test_transcribers_notes_are_not_words(read):
     for text in ("", "[inaudible 00:00:37]"):
         assert not read(text)["present"]
         assert not read(text)["embedding"].any()
+
+
+@pytest.mark.parametrize(
+    ("text", "language"),
+    [
+        ("ฉันชอบงานนี้มาก", ""),
+        ("我非常喜欢这份工作", ""),
+        ("Я очень рад быть здесь", ""),
+        ("Bonjour, je m'appelle Marie et je suis très contente de vous parler.", ""),
+        ("Die Hand ist warm.", "de"),
+    ],
+)
+def test_english_bert_does_not_pretend_to_read_another_language(read, text, language):
+    result = read(text, language)
+    assert (result["present"], result["unreadable"], result["embedding"].any()) == (False, True, False)
+    multilingual = transformers.AutoTokenizer.from_pretrained(MULTILINGUAL)
+    assert reads(multilingual, text, language)
+
+
+def test_it_reads_every_real_english_transcript(real_data, read):
+    assert all(read(row["transcript"])["present"] for row in read_rows(real_data / "sample/manifest.csv"))
+    assert read("Zoë's café in São Paulo, 2019.")["present"]
 
 
 def test_the_end_of_a_long_transcript_counts(read):
@@ -66,6 +96,19 @@ def test_whisper_invents_no_words(kind, fetched, settings, tmp_path):
 def test_whisper_agrees_with_real_transcripts(real_data, fetched, settings):
     rows = read_rows(real_data / "sample/manifest.csv")[:2]
     assert word_error_rate(rows, real_data / "sample", fetched("whisper"), settings) < 0.25
+
+
+def test_an_expected_language_decides_a_doubt_and_not_a_certainty(real_data, fetched):
+    model = speech_to_text.load(fetched("whisper"), torch.device("cpu"))
+
+    def heard(name, likely):
+        (sound,) = sound_parts(Video(real_data / name))
+        chances = speech_to_text.language_chances(model, sound.samples, likely)
+        return max(chances, key=chances.get)
+
+    british = "sample/videos/BWAEpai6FK0.003.mp4"
+    assert [heard(british, [code]) for code in ("en", "cy")] == ["en", "cy"]
+    assert heard("awkward/speech.mp4", ["cy"]) == "en"
 
 
 def test_one_of_openais_own_files_loads(fetched, tmp_path):

@@ -49,7 +49,7 @@ def planted(tmp_path_factory):
     folder, generator = tmp_path_factory.mktemp("fusion"), np.random.default_rng(0)
     text, voice = generator.normal(size=(2, TRAIN + 2 * HELD, 4)).astype(np.float32)
     for k, (words, sound) in enumerate(zip(text, voice, strict=True)):
-        arrays = {"embedding": words, "layers": words[None], "present": np.array(k % 10 > 0)}
+        arrays = {"embedding": words, "layers": words[None], "present": np.array(k % 10 > 0), "unreadable": np.False_}
         hdf5.write_clip(clip_file(folder / "bert", f"c{k}"), arrays, bert.LAYOUT, {})
         hdf5.write_clip(
             clip_file(folder / "speech", f"c{k}"), {"embedding": sound.reshape(1, 1, 2, 2)}, speech.LAYOUT, {}
@@ -77,6 +77,17 @@ def test_one_view_is_scikit_learns_kernel_ridge_and_a_missing_one_gives_the_mean
         kernel[train], labels[train] - mean
     )
     np.testing.assert_allclose(ours, mean + (ridge.predict(kernel) * spoken[:, None])[-HELD:], atol=0.002)
+
+
+def test_a_long_clip_gets_the_mean_score_of_its_windows(planted):
+    folder, _, labels = planted
+    card, _ = fitted(folder, labels, ["voice"])
+    windows = np.concatenate([hdf5.read(folder / "speech", f"c{k}")["embedding"] for k in range(3)])
+    hdf5.write_clip(clip_file(folder / "speech", "long"), {"embedding": windows}, speech.LAYOUT, {})
+    scores = fusion.predictor(card, folder, "cpu")(
+        list(map(Clip, ["c0", "long", "c1", "c2"])), {"speech": folder / "speech"}
+    )
+    np.testing.assert_allclose(scores[1], scores[[0, 2, 3]].mean(axis=0), atol=1e-6)
 
 
 def test_the_view_that_tells_gets_the_weight(planted):

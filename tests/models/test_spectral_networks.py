@@ -7,7 +7,6 @@ from plain_networks import plainly
 from impressions.dataset import demo_video
 from impressions.features.face.geometry import DISTANCES
 from impressions.features.face.tracking import Tracker
-from impressions.features.landmarks.alignment import aligned_face
 from impressions.models.spectral import LossWeights
 from impressions.models.spectral.c3d import MARGIN
 from impressions.models.spectral.regressor import Regressor
@@ -68,7 +67,7 @@ def test_the_pretrained_start_sees_a_mouth_open(settings):
 
     def lip_gap(gaping):
         picture = demo_video.posed(gaping=gaping)
-        face = aligned_face(picture, Tracker().update(0, picture)[0].meshes[0], 112)
+        face = Tracker().update(0, picture)[0].crop
         maps = network.c3d(torch.from_numpy(face).repeat(1, 1 + 2 * MARGIN, 1, 1, 1))[-1]
         return network.head.geometry(maps.flatten())[list(DISTANCES).index("lip_gap")]
 

@@ -218,7 +218,7 @@ def test_behaviours_against_every_frame_tracking_and_openface(sample, real_data)
         r = np.corrcoef(ours[both, k], theirs[both, k])[0, 1] if k < 8 or name == "lean_forward" else np.nan
         figures = (observed[:, k], ours[:, k] > 0.5, ours[:, k], theirs[:, k] > 0.5, theirs[:, k], r, difference[k])
         print(f"{name:14}", *(f"{np.mean(figure):.4f}" for figure in figures))
-    assert difference[8:].mean() <= 0.02  # over the five body behaviours
+    assert difference.max() <= 0.02
     assert ours[:, behaviour.BEHAVIOURS.index("crouch")].max() < 0.5
 
 

@@ -85,7 +85,7 @@ def test_the_installed_package_runs_the_demo(form, tmp_path):
         "--configfile",
         "small.yaml",
     ]
-    done = subprocess.run(command, cwd=work.folder, capture_output=True, text=True)
+    done = subprocess.run(command, env=os.environ | {"PYTHONPATH": ""}, cwd=work.folder, capture_output=True, text=True)
 
     assert done.returncode == 0, done.stderr[-3000:]
     assert str(site / "impressions/pipeline/profiles/default") in done.stderr

@@ -17,6 +17,7 @@ RULES = {
     "image": "encode_images", "speech": "encode_speech",
 }  # fmt: skip
 QC = {"describe_clips", "check_clips"}
+WORDS = {"describe_clips", "check_words"}
 SCORING = {"predict", "fit_ensemble", "score"}
 CROSS_ATTENTION = {"train_cross_attention", *SCORING}
 SPECTRAL = {"train_segment_network", "embed_segments", "make_heatmaps", "train_regressor", "index_features", *SCORING}
@@ -29,7 +30,7 @@ RETRAINED = {"segments": ALL, "spectral": ALL}
 
 
 def extracting(*stages):
-    return {RULES[stage] for stage in stages} | {"index_features"}
+    return {RULES[stage] for stage in stages} | {"index_features"} | (WORDS if "bert" in stages else set())
 
 
 FROM_VIDEOS = (
@@ -118,7 +119,7 @@ CASES = {
         edit("src/impressions/features/vggish/extract.py", "BATCH = 32", "BATCH = 33"),
         extracting("vggish") | CROSS_ATTENTION,
         {"vggish": ALL},
-        {"cross_attention", "ensemble"},  # its fine-tuning runs that code
+        {"cross_attention"},  # its fine-tuning runs that code
         why=("extract_vggish", "module impressions.features.vggish.extract changed"),
     ),
     "a module that nothing runs": Case(
@@ -129,7 +130,7 @@ CASES = {
     ),
     "a package's __init__": Case(
         edit("src/impressions/features/transcript/__init__.py", "STAGE = ", "UNUSED = 1\nSTAGE = "),
-        extracting("transcript", "bert") | {"describe_clips"} | MULTIMODAL,
+        extracting("transcript", "bert") | MULTIMODAL,
         {"transcript": ALL},
     ),
     "weights": Case(
@@ -145,7 +146,7 @@ CASES = {
     ),
     "a transcript": Case(
         set_cell(0, "transcript", "Other words."),
-        extracting("transcript", "bert") | {"describe_clips"} | MULTIMODAL,
+        extracting("transcript", "bert") | MULTIMODAL,
         {"transcript": {"demo000"}, "bert": {"demo000"}},
         MIXED,
     ),
@@ -171,7 +172,7 @@ CASES = {
     ),
     "forced": Case(rules=THRESHOLD[0], computed=THRESHOLD[1], arguments=("--forcerun", "encode_behaviour")),
     "an index deleted": Case(
-        lambda work: (work.results / "features/bert.h5").unlink(), {"index_features"} | MULTIMODAL
+        lambda work: (work.results / "features/bert.h5").unlink(), {"index_features"} | WORDS | MULTIMODAL
     ),
     "a clip's file deleted": Case(
         lambda work: (work.results / "features/behaviour/demo002.h5").unlink(), THRESHOLD[0], {"behaviour": {"demo002"}}

@@ -96,12 +96,33 @@ use rule probe_videos as extract_vggish with:
     priority: 5
 
 
+rule detect_languages:
+    """Which languages the study is in, from a few of the clips that have no transcript."""
+    input:
+        videos=[paths.VIDEOS_READY] if jobs.archives else [],
+        weights=paths.weights("whisper"),
+        recipe=jobs.languages_recipe(),
+    output:
+        paths.LANGUAGES,
+    log:
+        "logs/detect_languages.log",
+    priority: 35
+    conda:
+        ENVIRONMENT
+    resources:
+        **resources.of_listening,
+    shell:
+        "python -m impressions.job features.transcript.languages:detect"
+        " --weights {input.weights} --recipe {input.recipe} --output {output} 2> {log}"
+
+
 # The given transcript, or Whisper's.
 use rule probe_videos as transcribe with:
     input:
         videos=videos,
         weights=weights,
-        recipe=stage_recipe("transcript"),
+        languages=paths.LANGUAGES if jobs.heard else [],
+        recipe=stage_recipe("transcript", found=paths.LANGUAGES if jobs.heard else None),
     output:
         shard("transcript"),
     pathvars:

@@ -7,7 +7,7 @@ rule describe_clips:
     """A row a clip, with what it holds and what is wrong with it."""
     input:
         clips=paths.CLIPS,
-        features=jobs.indices("probe", "face", "transcript"),
+        features=jobs.indices("probe", "face", "transcript", "bert"),
         missing=jobs.missing,
         recipe=recipe(paths.QC, skipped=[(clip.id, clip.video, clip.split) for clip in project.dataset.missing]),
     output:
@@ -39,6 +39,25 @@ rule check_clips:
         ENVIRONMENT
     shell:
         "python -m impressions.job evaluation.quality:check"
+        " --clips {input.clips} --features {input.features} --recipe {input.recipe} --output {output} 2> {log}"
+
+
+rule check_words:
+    """Stop if the text encoder does not know the study's language."""
+    input:
+        clips=paths.CLIPS,
+        features=paths.index("bert"),
+        recipe=recipe(paths.WORDS_READ),
+    output:
+        paths.WORDS_READ,
+    log:
+        "logs/check_words.log",
+    priority: 40
+    localrule: True
+    conda:
+        ENVIRONMENT
+    shell:
+        "python -m impressions.job evaluation.quality:check_words"
         " --clips {input.clips} --features {input.features} --recipe {input.recipe} --output {output} 2> {log}"
 
 

@@ -18,7 +18,7 @@ from impressions.features.behaviour import extract as behaviour
 from impressions.features.face import extract as face
 from impressions.features.inputs import Inputs
 from impressions.features.pose import extract as pose
-from impressions.media.audio import read_sound
+from impressions.media.audio import sound_parts
 from impressions.media.timeline import SAMPLE_RATE
 from impressions.media.video import Video
 from impressions.runtime.errors import UserError, unknown
@@ -67,7 +67,7 @@ def _pictures(video: Video, settings: Any) -> Iterator[tuple[float, np.ndarray]]
     """Tracked again, because meshes are not stored: they would be a third of a clip's features."""
     footage = face.watch(video, settings.face.jpeg_quality)
     if not len(footage.time):
-        raise UserError(f"{video.path}: {video.damage}")
+        raise UserError(f"{video.path}: {video.damage or 'it has no picture'}")
     clip = Clip(video.path.stem, str(video.path))
     stored: dict[str, Arrays] = {}
 
@@ -78,30 +78,34 @@ def _pictures(video: Video, settings: Any) -> Iterator[tuple[float, np.ndarray]]
     stored["pose"] = body = pose.extract(inputs("pose"), settings.pose)
     acts = behaviour.extract(inputs("behaviour"), settings.behaviour)
     joints, meshes = behaviour.seen_joints(body, "picture", footage.time, settings.behaviour), iter(footage.meshes)
-    width = 2 * round(drawing.HEIGHT * footage.size[0] / footage.size[1] / 2)
+    widths = 2 * np.round(drawing.HEIGHT * footage.sizes[:, 0] / footage.sizes[:, 1] / 2).astype(int)
     for index, frame in enumerate(video.frames()):
+        width = widths[index]
         picture = cv2.resize(frame.rgb, (width, drawing.HEIGHT), interpolation=cv2.INTER_AREA)
         drawing.draw_body(picture, joints[index] * width)
         if footage.found[index]:
             drawing.draw_face(
-                picture, next(meshes)[:, :2] * width / footage.size[0], stored["face"]["head_pose"][index]
+                picture, next(meshes)[:, :2] * width / footage.sizes[index, 0], stored["face"]["head_pose"][index]
             )
+        picture = np.pad(picture, ((0, 0), (0, widths.max() - width), (0, 0)))
         yield frame.time, np.hstack([picture, drawing.bars(acts["confidence"][index], acts["observed"][index])])
 
 
 def _write(path: Path, video: Video, pictures: Iterator[tuple[float, np.ndarray]]) -> None:
-    first, sound = next(pictures), read_sound(video)
+    first = next(pictures)
     with av.open(str(path), "w", format="mp4") as container:
         stream: Any = container.add_stream(
             "libx264", round(video.frame_rate) or 30, {"preset": "veryfast", "crf": "20"}
         )
         stream.height, stream.width = first[1].shape[:2]
         stream.codec_context.time_base = TIME_BASE
-        if sound.recorded.any():
+        if video.tracks:
             audio = container.add_stream("aac", SAMPLE_RATE, layout="mono")
-            block = av.AudioFrame.from_ndarray(sound.samples[None], "fltp", "mono")
-            block.sample_rate, block.pts = SAMPLE_RATE, 0
-            container.mux([*audio.encode(block), *audio.encode()])
+            for sound in sound_parts(video):
+                block = av.AudioFrame.from_ndarray(sound.samples[None], "fltp", "mono")
+                block.sample_rate, block.pts = SAMPLE_RATE, round(sound.start * SAMPLE_RATE)
+                container.mux(audio.encode(block))
+            container.mux(audio.encode())
         for time, picture in chain([first], pictures):
             frame = av.VideoFrame.from_ndarray(picture, "rgb24")
             frame.pts, frame.time_base = round(time / TIME_BASE), TIME_BASE

@@ -9,9 +9,10 @@ from impressions.dataset import splits
 from impressions.dataset.chalearn import is_chalearn, read_chalearn
 from impressions.dataset.clips import (
     IMAGE_SUFFIXES,
-    MEDIA_SUFFIXES,
+    SOUND_SUFFIXES,
     TRAIN,
     VALIDATION,
+    VIDEO_SUFFIXES,
     Clip,
     Dataset,
     by_id,
@@ -62,7 +63,7 @@ def _read(settings: DataSettings, data: Path | None, made: Path) -> Dataset:
     files = list(files_under(data))
     if is_chalearn(files):
         return read_chalearn(data, files, settings.targets, made)
-    return Dataset(unlabelled(data, files))
+    return unlabelled(data, files)
 
 
 def _narrowed(dataset: Dataset, wanted: Sequence[str] | None) -> Dataset:
@@ -75,13 +76,15 @@ def _narrowed(dataset: Dataset, wanted: Sequence[str] | None) -> Dataset:
     return Dataset(clips, {names[k]: dataset.targets[names[k]] for k in columns})
 
 
-def unlabelled(folder: Path, files: Sequence[Path]) -> list[Clip]:
-    videos = by_id(file for file in files if file.suffix.lower() in MEDIA_SUFFIXES)
-    # A picture named after a video is its thumbnail.
-    stills = by_id(file for file in files if file.suffix.lower() in IMAGE_SUFFIXES and file.stem not in videos)
-    if not videos and not stills:
+def unlabelled(folder: Path, files: Sequence[Path]) -> Dataset:
+    """A sound file or a picture that is named after a video is its sound track or its thumbnail."""
+    found: dict[str, Path] = {}
+    for suffixes in (VIDEO_SUFFIXES, SOUND_SUFFIXES, IMAGE_SUFFIXES):
+        found |= by_id(file for file in files if file.suffix.lower() in suffixes and file.stem not in found)
+    if not found:
         raise UserError(f"{folder} holds no videos, and none of ChaLearn's label files.")
-    return [Clip(name, str(path), source=name) for name, path in (videos | stills).items()]
+    clips = [Clip(name, str(path), source=name) for name, path in found.items()]
+    return Dataset(clips, passed_over=sorted(set(files) - set(found.values())))
 
 
 def missing_videos(clips: Sequence[Clip], policy: str, exists: Callable[[str], bool] = os.path.isfile) -> list[Clip]:

@@ -8,13 +8,13 @@ from pathlib import Path
 from impressions.dataset.clips import (
     BIG_FIVE,
     DEMOGRAPHICS,
-    IMAGE_SUFFIXES,
     MEDIA_SUFFIXES,
     TEST,
     TRAIN,
     VALIDATION,
     Clip,
     Dataset,
+    as_on_disk,
     source_of,
 )
 from impressions.dataset.table import NUMBER, Row, column_name, read_table
@@ -27,7 +27,7 @@ SPLIT_NAMES = {
     **dict.fromkeys(("validation", "val", "valid", "dev", "development"), VALIDATION),
     **dict.fromkeys(("test", "testing"), TEST),
 }
-SWALLOWED_ROW = re.compile(rf"[\r\n].*({'|'.join(map(re.escape, MEDIA_SUFFIXES | IMAGE_SUFFIXES))})\s*[,;\t]", re.I)
+SWALLOWED_ROW = re.compile(rf"[\r\n].*({'|'.join(map(re.escape, MEDIA_SUFFIXES))})\s*[,;\t]", re.I)
 RANGE_ADVICE = " If the labels have another scale, state it, as in 'label_range=[1,7]'."
 
 
@@ -124,7 +124,7 @@ def _clip(row: Row, split: str | None) -> Clip:
         raise row.error("a quotation mark is left open, and the transcript takes in the rows below.")
     return Clip(
         id=video.stem,
-        video=str(video),
+        video=str(as_on_disk(video)),
         split=split,
         source=row.cells.get("source") or source_of(video.stem),
         transcript=" ".join(row.cells.get("transcript", "").split()) or None,

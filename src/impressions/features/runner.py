@@ -59,7 +59,7 @@ class Extraction:
         return STAGES[self.stage]
 
     def inputs(self, clip: str, entry: Entry) -> Inputs:
-        stored = {name: hdf5.read(self.folders[name], clip, *own) for name, own in self.declared.reads.items()}
+        stored = {name: hdf5.read_lazily(self.folders[name], clip, *own) for name, own in self.declared.reads.items()}
         return Inputs(entry.files, stored, entry.given, self.weights.path if self.weights else Path(), self.device)
 
     def run(self, clips: Mapping[str, Entry], precision: Precision) -> int:
@@ -112,7 +112,10 @@ def extract(
     folders: dict[str, Path],
     device: str,
     output: Path,
+    found: Path | None = None,
 ) -> list[Path]:
+    """`found` holds settings that an earlier job has worked out from the data."""
+    settings |= json.loads(found.read_bytes()) if found else {}
     # With another number of shards, theirs hold some of these clips, and would no longer say what is stored.
     for other in output.parent.glob("*-of-*.json"):
         if other.stem.partition("-of-")[2] != output.stem.partition("-of-")[2]:

@@ -1,63 +1,102 @@
-"""A video's sound as 16 kHz mono, on the clock of its frames."""
+"""A recording's sound as 16 kHz mono, on the clock of its frames."""
 
 from collections.abc import Iterator
-from itertools import groupby
+from itertools import chain, groupby, pairwise
 from typing import NamedTuple
 
 import av
 import numpy as np
 
 from impressions.media.container import noting_damage, opened
-from impressions.media.timeline import SAMPLE_RATE
+from impressions.media.loudness import QUIET
+from impressions.media.timeline import CHUNK_SECONDS, SAMPLE_RATE
 from impressions.media.video import Video
 
 # Timestamps are rounded to a millisecond or worse, so only a larger jump is a gap.
 GAP_SAMPLES = SAMPLE_RATE // 25
+PART_SAMPLES = round(150 * CHUNK_SECONDS * SAMPLE_RATE)  # whole chunks
+STRAY_PIECES = 100  # so many in a row beyond a part show that it is over
+OPPOSED = -0.5  # the correlation below which a channel is taken to be inverted
 
 
 class Sound(NamedTuple):
-    samples: np.ndarray  # as long as the video; zero where nothing was recorded
+    start: float
+    samples: np.ndarray  # zero where nothing was recorded
     recorded: np.ndarray
     damage: str
 
 
-def read_sound(video: Video) -> Sound:
-    samples = np.zeros(round(video.duration * SAMPLE_RATE), np.float32)
-    recorded = np.zeros(len(samples), bool)
+def sound_parts(video: Video) -> Iterator[Sound]:
+    """End to end over the whole clip, and at least one. All but the last are 320 s; that takes what is left over."""
+    total = round(video.duration * SAMPLE_RATE)
     causes: list[str] = []
+    pieces = _placed(video, _chosen_track(video), causes)
+    ahead: list[tuple[int, np.ndarray]] = []
+    for start, end in pairwise([*range(0, max(1, total - PART_SAMPLES + 1), PART_SAMPLES), total]):
+        samples, recorded = np.zeros(end - start, np.float32), np.zeros(end - start, bool)
+        earlier, ahead, beyond = ahead, [], 0
+        for position, mono in chain(earlier, pieces):
+            first, last = max(position, start), min(position + len(mono), end)
+            if last > first:
+                samples[first - start : last - start] = mono[first - position : last - position]
+                recorded[first - start : last - start] = True
+            if end < min(position + len(mono), total):
+                ahead.append((position, mono))
+            beyond = beyond + 1 if position >= end else 0
+            if beyond > STRAY_PIECES + len(earlier):
+                break
+        np.nan_to_num(samples, copy=False, posinf=0, neginf=0)
+        yield Sound(start / SAMPLE_RATE, samples, recorded, f"damaged audio: {causes[0]}" if causes else "")
+
+
+def _chosen_track(video: Video) -> int | None:
+    """The default one or, if that is silent, the next that is not."""
+    if len(video.tracks) < 2:
+        return next(iter(video.tracks), None)
+    audible = (own for own in video.tracks if any(mono.std() > QUIET for _, mono in _placed(video, own, [])))
+    return next(audible, video.tracks[0])
+
+
+def _placed(video: Video, track: int | None, causes: list[str]) -> Iterator[tuple[int, np.ndarray]]:
+    """Pieces of mono sound, each with the sample at which it starts."""
     position = None
-    for piece in _resampled(_decoded(video, causes)) if video.has_audio else ():
-        stamped = (position or 0) if piece.time is None else round((piece.time - video.start) * SAMPLE_RATE)
-        if position is None or abs(stamped - position) > GAP_SAMPLES:
-            position = stamped
-        # The plain mean, as VGGish takes it. FFmpeg's own downmix is 3 dB louder.
-        mono = piece.to_ndarray().reshape(piece.samples, -1).mean(axis=1)
-        first, last = np.clip([position, position + len(mono)], 0, len(samples))
-        if last > first:
-            samples[first:last] = mono[first - position : last - position]
-            recorded[first:last] = True
-        position += len(mono)
-    return Sound(np.nan_to_num(samples, posinf=0, neginf=0), recorded, f"damaged audio: {causes[0]}" if causes else "")
+    # A resampler takes one kind of input, and joined recordings change kind midway.
+    for _, run in groupby(_decoded(video, track, causes), lambda f: (f.sample_rate, f.layout.name, f.format.name)):
+        mixer = _Mixer()
+        for piece in _resampled(run):
+            stamped = (position or 0) if piece.time is None else round((piece.time - video.start) * SAMPLE_RATE)
+            if position is None or abs(stamped - position) > GAP_SAMPLES:
+                position = stamped
+            yield position, mixer.mono(piece.to_ndarray().reshape(piece.samples, -1))
+            position += piece.samples
 
 
-def _decoded(video: Video, causes: list[str]) -> Iterator[av.AudioFrame]:
+class _Mixer:
+    """The plain mean, as VGGish takes it: FFmpeg's own downmix is 3 dB louder. An inverted channel would cancel."""
+
+    def __init__(self) -> None:
+        self.products: np.ndarray | float = 0.0  # of each pair of channels, so far
+
+    def mono(self, channels: np.ndarray) -> np.ndarray:
+        self.products = products = self.products + np.nan_to_num(channels.T @ channels).astype(float)
+        energy = products.diagonal()
+        inverted = products[0] < OPPOSED * np.sqrt(energy[0] * energy)
+        return channels @ np.where(inverted, -1, 1).astype(np.float32) / len(energy)
+
+
+def _decoded(video: Video, track: int | None, causes: list[str]) -> Iterator[av.AudioFrame]:
+    if track is None:
+        return
     with noting_damage(causes.append), opened(video.path) as container:
-        for packet in container.demux(container.streams.audio[0]):
+        stream = container.streams[track]
+        assert isinstance(stream, av.AudioStream)
+        for packet in (packet for packet in video.packets(container) if packet.stream is stream):
             with noting_damage(causes.append):
-                yield from packet.decode()
+                yield from stream.decode(packet)
 
 
 def _resampled(frames: Iterator[av.AudioFrame]) -> Iterator[av.AudioFrame]:
-    # A resampler takes one kind of input, and joined recordings change kind midway.
-    for _, run in groupby(frames, lambda frame: (frame.sample_rate, frame.layout.name, frame.format.name)):
-        resampler = av.AudioResampler("flt", rate=SAMPLE_RATE)
-        for frame in run:
-            yield from resampler.resample(frame)
-        yield from resampler.resample(None)
-
-
-def is_silent(samples: np.ndarray) -> bool:
-    """Whether no tenth of a second is louder than -60 dB."""
-    block = SAMPLE_RATE // 10
-    blocks = samples[: len(samples) // block * block].reshape(-1, block)
-    return not (blocks.std(axis=1) > 1e-3).any()
+    resampler = av.AudioResampler("flt", rate=SAMPLE_RATE)
+    for frame in frames:
+        yield from resampler.resample(frame)
+    yield from resampler.resample(None)

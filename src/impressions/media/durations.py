@@ -1,28 +1,53 @@
-"""Roughly how long videos are, quickly enough for a dry run."""
+"""Roughly how long videos are, quickly enough for a dry run, and which are too long."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from statistics import median
 
-OPENED = 100
+from impressions.runtime.errors import UserError
+from impressions.storage.files import cached_while_unchanged
+
+OPENED = 100  # files, in a dry run
+
+
+def _size(path: str | None) -> int:
+    return os.path.getsize(path) if path and os.path.isfile(path) else 0  # noqa: PTH113, PTH202
+
+
+def largest(videos: Iterable[str | None]) -> list[str]:
+    return sorted((str(path) for path in videos if _size(path)), key=_size)[-OPENED:]
 
 
 def estimated_durations(videos: Mapping[str, str | None]) -> dict[str, float]:
     """The largest files are asked, and the others go by their size. A video that is not there yet gets 0."""
-    sizes = {name: os.path.getsize(path) if path and os.path.isfile(path) else 0 for name, path in videos.items()}  # noqa: PTH113, PTH202
-    largest = sorted(filter(sizes.get, sizes), key=sizes.__getitem__)[-OPENED:]
-    known = {name: _promised(Path(str(videos[name]))) for name in largest}
-    rate = median([known[name] / sizes[name] for name in largest] or [0])
-    return {name: known.get(name, size * rate) for name, size in sizes.items()}
+    known = {path: _seconds(Path(path)) for path in largest(videos.values())}
+    rate = median([seconds / _size(path) for path, seconds in known.items()] or [0])
+    return {name: known[path] if path in known else _size(path) * rate for name, path in videos.items()}
 
 
-def _promised(path: Path) -> float:
+def refuse_long(videos: Iterable[str]) -> None:
+    """Names them all at once."""
+    errors = []
+    for path in videos:
+        try:
+            _seconds(Path(path))
+        except UserError as error:
+            errors.append(str(error))
+    if errors:
+        raise UserError("\n".join(errors))
+
+
+@cached_while_unchanged(most=OPENED)
+def _seconds(path: Path) -> float:
+    """The header's word, unless it has none, or one that a stray timestamp may have caused."""
     import av
 
     from impressions.media.container import opened
+    from impressions.media.video import LONGEST_HOURS, Video
 
     with suppress(av.FFmpegError, OSError), opened(path) as container:  # the stages report what is wrong with it
-        return (container.duration or 0) / av.time_base
+        promised = (container.duration or 0) / av.time_base
+        return promised if 0 < promised <= LONGEST_HOURS * 3600 else Video(path).duration
     return 0

@@ -1,111 +1,138 @@
-"""A video's facts, and its frames upright, in RGB and with their real times."""
+"""A recording's facts, and its frames as a player shows them, with their real times."""
 
+from array import array
 from collections.abc import Iterator
 from functools import cached_property
 from itertools import islice
 from pathlib import Path
-from typing import TypeVar
 
 import av
 import numpy as np
 from av.container import InputContainer
-from av.video.reformatter import VideoReformatter
+from av.stream import Disposition, Stream
 
+from impressions.media import clock
 from impressions.media.container import noting_damage, opened
+from impressions.media.picture import Screen
 from impressions.runtime.errors import UserError
 
-LONGEST_SIDE = 1920
-LONGEST_MINUTES = 30
+LONGEST_HOURS = 3
 # Headers are often a little off, so less than this is not taken for truncation.
 TRUNCATION_SECONDS = 0.5
-BURST = 24  # frames
-T = TypeVar("T")
+OVERHANG_SECONDS = 0.25  # sound beyond the picture by less than this is an encoder's padding
+BURST_PIXELS = 24 * 1280 * 720
+LOOK_AHEAD = 9  # frames
 
 
 class Frame:
     """Converted only when `rgb` is read, so that skipping a frame costs just its decoding."""
 
-    def __init__(self, time: float, frame: av.VideoFrame, size: tuple[int, int], scaler: VideoReformatter) -> None:
+    def __init__(self, time: float, frame: av.VideoFrame, aspect: float, screen: Screen) -> None:
         self.time = time
-        self._frame, self._size, self._scaler = frame, size, scaler
+        self._frame, self._aspect, self._screen = frame, aspect, screen
 
     @cached_property
     def rgb(self) -> np.ndarray:
-        pixels = self._scaler.reformat(self._frame, *self._size, format="rgb24", threads=1).to_ndarray()
-        return np.ascontiguousarray(np.rot90(pixels, round(self._frame.rotation / 90)))
+        return self._screen.show(self._frame, self._aspect)
 
 
 class Video:
-    """Gives whatever can be read. A fault of the file is noted in `damage`, never raised."""
+    """Gives whatever can be read, of a video, a still or a sound file. A fault is noted in `damage`, never raised."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self.start = 0.0  # of the first frame, on the file's own clock
+        self.start = 0.0  # of the picture or, if that is much later, of the sound; on the file's own clock
         self.duration = 0.0
         self.frame_rate = 0.0
-        self.has_audio = False
+        self.shown = (0.0, 0.0)  # from when to when there is a picture
+        self.picture: int | None = None  # its stream
+        self.tracks: list[int] = []  # the streams of sound, the default first
         self.damage = ""
+        self.misplaced = 0  # frames that `frames` had to leave out, or to give a time of its own
         if not path.stat().st_size:
             self._note("empty file")
             return
         with noting_damage(lambda cause: self._note(f"not a readable video: {cause}")), opened(path) as container:
+            self._choose_streams(container)
             self._survey(container)
+        if self.duration > LONGEST_HOURS * 3600 + 1:
+            raise UserError(f"{path} is longer than the limit of {LONGEST_HOURS} hours. Cut it into parts.")
 
     def _note(self, cause: str) -> None:
         self.damage = self.damage or cause
 
+    def _choose_streams(self, container: InputContainer) -> None:
+        def ranked(kind: str) -> list[int]:
+            best, streams = container.streams.best(kind), getattr(container.streams, kind)  # type: ignore[arg-type]
+            usable = (s for s in streams if s.codec_context and not s.disposition & Disposition.attached_pic)
+            return [
+                s.index for s in sorted(usable, key=lambda s: (not s.disposition & Disposition.default, s is not best))
+            ]
+
+        self.picture, self.tracks = next(iter(ranked("video")), None), ranked("audio")
+        if self.picture is None and any(not stream.codec_context for stream in container.streams.video):
+            self._note("no video stream that can be decoded")
+
+    def packets(self, container: InputContainer) -> Iterator[av.Packet]:
+        """Always of all its streams, so that every reader puts a join in the same place."""
+        streams: list[Stream] = [container.streams[own] for own in (self.picture, *self.tracks) if own is not None]
+        return clock.packets(container, streams) if streams else iter(())
+
     def _survey(self, container: InputContainer) -> None:
         """Time the clip from its packets, which takes milliseconds and does not rely on its header."""
-        self.has_audio = bool(container.streams.audio)
-        stream = container.streams.best("video")
-        if stream is None or stream.codec_context is None:
-            self._note("no video stream that can be decoded")
-            return
-        times: list[float] = []
-        end_of_file = 0.0
+        frames, sounds, end_of_file = array("d"), array("d"), 0.0
         with noting_damage(lambda cause: self._note(f"damaged: {cause}")):
-            for packet in container.demux():
-                ticks = packet.dts if packet.pts is None else packet.pts
-                if not packet.size or packet.is_discard:
+            for packet in (packet for packet in self.packets(container) if packet.size and not packet.is_discard):
+                if packet.is_corrupt and not clock.may_be_joined(container):
+                    self._note("truncated or damaged: a packet is incomplete")  # a join is marked in the same way
+                is_frame, ticks = packet.stream.index == self.picture, packet.dts if packet.pts is None else packet.pts
+                if ticks is None:
+                    frames.extend([frames[-1] + 1 / 25 if frames else 0] if is_frame else [])
                     continue
-                if packet.is_corrupt:
-                    self._note("truncated or damaged: a packet is incomplete")
-                time = len(times) / 25 if ticks is None else float(ticks * packet.time_base)
-                end_of_file = max(end_of_file, time + float((packet.duration or 0) * packet.time_base))
-                if packet.stream.index == stream.index:
-                    if times and abs(time - times[-1]) > LONGEST_MINUTES * 60:
-                        self._note("damaged: a timestamp jumps")
-                        break
-                    times.append(time)
-                    self._refuse_if_long(time - times[0])
-        if not times:
+                time, length = (float(own * packet.time_base) for own in (ticks, packet.duration or 0))
+                end_of_file = max(end_of_file, time + length)
+                frames.append(time) if is_frame else sounds.extend((time, time + length))
+        if not frames and not sounds:
             self._note("no frames")
             return
-        self.start = min(times)
-        span = max(times) - self.start
-        self.frame_rate = (len(times) - 1) / span if span else 0.0
-        self.duration = span + 1 / (self.frame_rate or 30)
+        self._place(np.array(frames), np.array(sounds))
         promised = (container.duration or 0) / av.time_base
-        if container.format.name == "avi":  # FFmpeg scales an AVI's duration down to the bytes it finds
+        if container.format.name == "avi" and self.picture is not None:  # FFmpeg scales its duration to the bytes found
+            stream = container.streams[self.picture]
             promised = float(stream.frames * (stream.time_base or 0))
-        if promised - end_of_file > TRUNCATION_SECONDS + 1 / (self.frame_rate or 30):
+        guessed = container.format.name in ("mp3", "aac") or clock.may_be_joined(container)  # they have no such header
+        if not guessed and promised - end_of_file > TRUNCATION_SECONDS + 1 / (self.frame_rate or 30):
             self._note(f"truncated: {self.duration:.1f} s of {promised:.1f} s")
 
-    def _refuse_if_long(self, seconds: float) -> None:
-        if seconds > LONGEST_MINUTES * 60:
-            raise UserError(f"{self.path} is longer than the limit of {LONGEST_MINUTES} minutes. Cut it into parts.")
+    def _place(self, frames: np.ndarray, sounds: np.ndarray) -> None:
+        count = len(frames)
+        frames, sounds = frames[clock.in_line(frames, sounds)], sounds[clock.in_line(sounds, frames)]
+        start, end = (float(sounds.min()), float(sounds.max())) if len(sounds) else (np.inf, -np.inf)
+        if count:
+            first, span = float(frames.min()), float(np.ptp(frames))
+            self.frame_rate = _rate(frames, count) if span else 0.0
+            last = first + span + 1 / (self.frame_rate or 30)
+            start = start if start < first - OVERHANG_SECONDS else first
+            end = end if end > last + OVERHANG_SECONDS else last
+            self.shown = (first - start, last - start)
+        self.start, self.duration = start, end - start
 
     def frames(self) -> Iterator[Frame]:
-        if not self.duration:
+        if not self.shown[1]:
             return
-        scaler, size, previous = VideoReformatter(), None, -np.inf
-        for frame, aspect in _in_bursts(self._decoded()):
-            size = size or _display_size(frame.width * aspect, frame.height)
-            time = max(0.0, previous + 1 / (self.frame_rate or 30)) if frame.pts is None else frame.time - self.start
-            if previous < time <= self.duration + 1:
+        screen, period, previous, self.misplaced = Screen(), 1 / (self.frame_rate or 30), -np.inf, 0
+        for frame, aspect, later in _in_bursts(self._decoded()):
+            following = max(self.shown[0], previous + period)
+            time = following if frame.pts is None else frame.time - self.start
+            late = time > self.shown[1] + 1 or (len(later) > 2 and time > sorted(later)[len(later) // 2] - self.start)
+            if late or time < max(0, previous) - 1:
+                time, self.misplaced = following, self.misplaced + 1
+            if previous < time <= self.shown[1] + 1:
                 previous = time
-                yield Frame(time, frame, size, scaler)
-        if size is None:
+                yield Frame(time, frame, aspect, screen)
+            else:
+                self.misplaced += 1
+        if previous < -1:
             self._note("no frame can be decoded")
 
     def _decoded(self) -> Iterator[tuple[av.VideoFrame, float]]:
@@ -113,13 +140,13 @@ class Video:
             self._note(f"damaged frames: {cause}")
 
         with noting_damage(note), opened(self.path) as container:
-            stream = container.streams.best("video")
+            stream = container.streams[self.picture or 0]
             assert isinstance(stream, av.VideoStream)
             stream.codec_context.thread_count = 1
             aspect = float(stream.sample_aspect_ratio or 1)
-            for packet in container.demux(stream):
+            for packet in (packet for packet in self.packets(container) if packet.stream is stream):
                 with noting_damage(note):
-                    for frame in packet.decode():
+                    for frame in stream.decode(packet):
                         if frame.is_corrupt:
                             note("the decoder had to conceal errors")
                         if container.format.name == "avi":  # it stores no presentation times
@@ -127,12 +154,22 @@ class Video:
                         yield frame, aspect
 
 
-def _in_bursts(frames: Iterator[T]) -> Iterator[T]:
-    """Decoding and tracking by turns, a frame at a time, push each other out of the cache and cost a tenth more."""
-    while burst := list(islice(frames, BURST)):
-        yield from burst
+def _rate(frames: np.ndarray, count: int) -> float:
+    """With the strays, if they had a place among the others and not at either end."""
+    span, usual = float(np.ptp(frames)), float(np.median(np.diff(np.sort(frames))))
+    return min((len(frames) - 1) / span, (count - 1) / span, key=lambda rate: abs(rate * usual - 1))
 
 
-def _display_size(width: float, height: float) -> tuple[int, int]:
-    scale = min(1.0, LONGEST_SIDE / max(width, height))
-    return max(1, round(width * scale)), max(1, round(height * scale))
+def _in_bursts(decoded: Iterator[tuple[av.VideoFrame, float]]) -> Iterator[tuple[av.VideoFrame, float, list[float]]]:
+    """Each with the times of the next few.
+
+    Decoding and tracking by turns, a frame at a time, push each other out of the cache and cost a tenth more.
+    """
+    waiting = list(islice(decoded, LOOK_AHEAD))
+    while waiting:
+        count = min(24, max(1, BURST_PIXELS // (waiting[0][0].width * waiting[0][0].height)))
+        waiting += islice(decoded, count)
+        times = [frame.time for frame, _ in waiting]
+        for index, (frame, aspect) in enumerate(waiting[:count], 1):
+            yield frame, aspect, [time for time in times[index : index + LOOK_AHEAD] if time is not None]
+        del waiting[:count]

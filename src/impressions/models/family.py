@@ -38,6 +38,7 @@ class View:
     stage: str
     summary: "Callable[[Arrays, Any], np.ndarray | None]"  # from a clip's datasets and the model's settings to a vector
     datasets: tuple[str, ...] = ()  # unset: all
+    timed: bool = False  # whether all their rows go by time, so that a long clip can be taken in windows
 
 
 FAMILIES: dict[str, Family] = {}

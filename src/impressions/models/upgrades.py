@@ -2,13 +2,20 @@
 
 from typing import Any
 
+from impressions.runtime.sections import merged
+
 Stored = dict[str, Any]
 PLAIN_SCHEDULE = {"epoch_steps": 0, "least_steps": 0, "averaging": 0, "balanced": False}
+ADDED_TO_STAGES: dict[str, Stored] = {
+    "pose": {"confirm": False},
+    "behaviour": {"lean_forward": {"shortest_shot": 0, "farthest": 1e6}},
+}
 
 
 def upgraded_card(card: Stored) -> Stored:
     if card["format_version"] == 1:
-        for stage in card["stages"].values():
+        for name, stage in card["stages"].items():
+            stage["settings"] = merged(ADDED_TO_STAGES.get(name, {}), stage["settings"])
             if precision := stage["precision"]:
                 # It listed the formats that a machine could choose from. All of them stayed within 0.999 of fp32.
                 format_ = "bf16" if "bf16" in precision["allowed"] else "fp32"
@@ -18,6 +25,8 @@ def upgraded_card(card: Stored) -> Stored:
         settings, card["version"] = card["settings"], "0.1.0"
         card["sources"] = {"whisper": card["whisper"]} if card["whisper"] else {}
         card["members"] = card["fitted"].get("members", [])
+        if card["family"] == "fusion":
+            card["fitted"]["longest"] = dict.fromkeys(settings["views"], 0)
         if card["family"] == "spectral":
             _upgrade_segment_settings(settings["segments"])
             settings["regressor"]["residual"] = False

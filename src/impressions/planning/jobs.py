@@ -1,13 +1,15 @@
 """The rules' input functions: which files a job needs, and what its recipe holds."""
 
 import re
-from functools import cache
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
+from zlib import crc32
 
 from impressions.config import load_settings
 from impressions.dataset.clips import SPLITS, TRAIN
 from impressions.evaluation.papers import differences
+from impressions.features import transcript
 from impressions.features.registry import STAGES, stage_modules, with_upstream
 from impressions.features.stage import Stage
 from impressions.models.family import Family
@@ -18,6 +20,8 @@ from impressions.runtime.sections import user_path
 from impressions.storage import paths
 from impressions.storage.files import digest, stamp
 from impressions.storage.layout import REFERENCE
+
+HEARD = 12
 
 
 class Jobs(Run):
@@ -98,7 +102,7 @@ class Jobs(Run):
     def weights(self, wildcards: Any) -> list[str]:
         return list(filter(None, [self.project.weights_of(wildcards.stage, _owner(wildcards))]))
 
-    def stage_recipe(self, stage: str) -> Function:
+    def stage_recipe(self, stage: str, **more: Any) -> Function:
         def entries(wildcards: Any) -> dict[str, Any]:
             return {clip: self.project.entries(stage)[clip] for clip in self.project.shards(stage)[wildcards.shard]}
 
@@ -114,7 +118,20 @@ class Jobs(Run):
             missing=paths.VIDEOS_READY if self.archives else None,
             folders=lambda w: {name: paths.features(name, self._owned(name, _owner(w))) for name in names},
             device=self.settings.device if STAGES[stage].cost.gpu else "cpu",
+            **more,
         )
+
+    @cached_property
+    def heard(self) -> list[Path]:
+        """The videos that the study's languages are told from. By a hash, so that a new clip rarely changes them."""
+        asked = dict(self.settings.of(transcript.STAGE))
+        clips = (clip for clip in self.project.clips if clip.video and clip.transcript is None)
+        chosen = [] if asked["language"] or asked["likely"] else sorted(clips, key=lambda c: crc32(c.id.encode()))
+        return [Path(str(clip.video)) for clip in chosen[:HEARD]]
+
+    def languages_recipe(self) -> Function:
+        stamps = {video.stem: self._stamp(video) for video in self.heard}
+        return self.recipe(paths.LANGUAGES, stamps=lambda w: stamps, videos=self.heard, device=self.settings.device)
 
     def indices(self, *stages: str) -> list[str]:
         """Of these stages, those that the chosen models need."""
@@ -137,7 +154,9 @@ class Jobs(Run):
         return indices
 
     def checked(self, wildcards: Any) -> list[str]:
-        return [paths.QC_PASSED, paths.REFERENCE_VIDEO] if self.models[wildcards.model].stages else []
+        stages = self.models[wildcards.model].stages
+        checks = {paths.QC_PASSED: stages, paths.REFERENCE_VIDEO: stages, paths.WORDS_READ: "bert" in stages}
+        return [path for path, due in checks.items() if due]
 
     @plain_errors()
     def members(self, wildcards: Any) -> list[str]:

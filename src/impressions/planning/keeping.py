@@ -28,6 +28,9 @@ def record(project: Project) -> None:
     RunRecord(data=data, extensions=list(EXTENSIONS.values()), sources=sources).write()
     if skipped := project.dataset.missing:
         say(f"Skipping {len(skipped)} clips whose video is missing: {first_few([str(clip.video) for clip in skipped])}")
+    if others := project.dataset.passed_over:
+        names = first_few([ascii(file.name) for file in others], 20)
+        say(f"Passing over {len(others)} files that are not videos, or that go with one: {names}")
     if unlisted := unlisted_files(Path(), project.dataset.listed):
         size, clips = sum(file.stat().st_size for file in unlisted) / 1e6, {file.stem for file in unlisted}
         say(

@@ -15,7 +15,7 @@ from impressions.planning.project import Project
 LARGE = 500  # clips from which a training job has use for several cores
 SPARE = 3  # on measured times: other machines are slower, and other clips larger
 GPU_MEMORY_MB = 3000  # of the host's, for CUDA's libraries
-MEMORY_MB_A_CLIP = 30  # a stage holds a video's features whole, and copies them as it stores them
+MEMORY_MB_A_CLIP = 2  # a long video's pictures and maps stay on disk, but not its numbers for each frame
 
 
 class Requests:
@@ -23,6 +23,7 @@ class Requests:
         self.project, self.on_cluster = project, on_cluster
         self.training_threads = 8 if len(project.clips) >= LARGE else 1
         self.of_stage, self.of_training = self._asked(self._stage), self._asked(self._training)
+        self.of_listening = self._asked(lambda wildcards: STAGES["transcript"].cost._replace(seconds=60))
         self.of_prediction = self._asked(lambda wildcards: self._training(wildcards, share=0.02))
 
     @cached_property

@@ -13,6 +13,7 @@ from typing import Any
 from pydantic_core import to_jsonable_python
 
 from impressions.features.pretrained.weights import obtained
+from impressions.media.durations import largest, refuse_long
 from impressions.models.registry import extensions_for
 from impressions.planning import keeping
 from impressions.planning.project import Project
@@ -22,6 +23,7 @@ from impressions.runtime.progress import report_to, say
 from impressions.storage import paths
 from impressions.storage.code import Code
 from impressions.storage.files import digest, write_text
+from impressions.storage.layout import clip_file
 from impressions.storage.recipes import Receipt, Recipe, accept, code_key
 
 Function = Callable[[Any], Any]  # of a job's wildcards
@@ -106,6 +108,8 @@ class Run:
             )
         if self.session.main and self.project.settings.preset == "paper":
             say(self.project.disk_need())
+        if self.session.main:
+            self._refuse_long_videos()
         if not self.session.is_running():
             return 0
         self.session.prepare_to_run()
@@ -113,6 +117,12 @@ class Run:
         shutil.rmtree(paths.FORCED, ignore_errors=True)
         keeping.record(self.project)
         return min(unfinished, default=Path(paths.RUN_RECORD).stat().st_mtime_ns)  # by the file system's own clock
+
+    def _refuse_long_videos(self) -> None:
+        """Of those that have not been probed. A dry run has time only for the largest."""
+        folder = Path(paths.features("probe"))
+        new = [clip.video for clip in self.project.clips if clip.video and not clip_file(folder, clip.id).exists()]
+        refuse_long(new if self.session.is_running() else largest(new))
 
     @plain_errors()
     def download(self) -> None:

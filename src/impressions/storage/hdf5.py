@@ -4,6 +4,7 @@ import hashlib
 import io
 import os
 from collections.abc import Iterable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -11,8 +12,9 @@ import h5py
 import numpy as np
 
 from impressions.runtime.errors import refuse_later_format
-from impressions.storage.files import DIGEST_LENGTH, write_bytes
+from impressions.storage.files import DIGEST_LENGTH, atomic, write_bytes
 from impressions.storage.layout import Arrays, Layout, clip_file
+from impressions.storage.rows import Rows, blocks
 
 FORMAT_VERSION = 1
 # Where each stage keeps its clips' files.
@@ -26,28 +28,54 @@ def open_file(path: Path, locking: bool | None = False) -> h5py.File:
     return file
 
 
+class _Output(io.FileIO):
+    """Keeps a failed write from HDF5, which can crash or stay silent when a disk fills up, and raises it on closing."""
+
+    failure: OSError | None = None
+
+    def write(self, content: Any) -> int:
+        rest = whole = memoryview(content).cast("B")
+        try:
+            while rest and not self.failure:
+                rest = rest[super().write(rest) :]
+        except OSError as error:
+            self.failure = error
+        return len(whole)
+
+    def truncate(self, size: int | None = None) -> int:
+        try:
+            return super().truncate(size)
+        except OSError as error:
+            self.failure = error
+            return 0
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+        if self.failure:
+            raise self.failure
+
+
 def write_clip(path: Path, arrays: Arrays, layout: Layout, attributes: Mapping[str, str]) -> None:
-    # HDF5 builds the file in memory, because it can crash or stay silent when a disk fills up.
-    image = io.BytesIO()
-    with h5py.File(image, "w") as file:
+    with atomic(path) as scratch, _Output(scratch, "w+") as output, h5py.File(output, "w") as file:
         file.attrs.update({**attributes, "format_version": FORMAT_VERSION, "digest": content_digest(arrays)})
         for name, field in layout.items():
-            dataset = _create(file, name, arrays[name])
+            dataset = _create(file, name, arrays[name], output)
             dataset.attrs["axes"] = np.array(field.axes, dtype=h5py.string_dtype())
             dataset.attrs["units"] = field.units
             dataset.attrs["columns"] = np.array(field.columns, dtype=h5py.string_dtype())
-    write_bytes(path, image.getbuffer())
 
 
-def _create(file: h5py.File, name: str, values: np.ndarray) -> h5py.Dataset:
-    if values.dtype.kind == "U":
-        return file.create_dataset(name, data=values.item())
-    if values.dtype == object:
-        dataset = file.create_dataset(name, values.shape, h5py.vlen_dtype(np.uint8))
-        if len(values):
-            dataset.write_direct(values.view(dataset.dtype))
-        return dataset
-    return file.create_dataset(name, data=values)
+def _create(file: h5py.File, name: str, values: np.ndarray, output: _Output) -> h5py.Dataset:
+    if not values.shape:
+        return file.create_dataset(name, data=values.item() if values.dtype.kind == "U" else values)
+    pictures = values.dtype == object
+    dataset = file.create_dataset(name, values.shape, h5py.vlen_dtype(np.uint8) if pictures else values.dtype)
+    for part, block in blocks(values):
+        if output.failure:
+            break
+        if block.size:
+            dataset.write_direct(block.view(dataset.dtype) if pictures else np.ascontiguousarray(block), dest_sel=part)
+    return dataset
 
 
 def write_index(path: Path, folder: Path, clips: Iterable[str], attributes: Mapping[str, str]) -> None:
@@ -72,6 +100,26 @@ def read(folder: Path, clip: str, *names: str, rows: slice | tuple[()] = ()) -> 
         return {name: values(file[name], rows) for name in names or file}
 
 
+def read_lazily(folder: Path, clip: str, *names: str) -> Arrays:
+    """As `read`, but the pictures of a long video are read only as they are indexed."""
+    path = clip_file(folder, clip)
+
+    def pictures(name: str, numbers: np.ndarray) -> np.ndarray:
+        wanted, order = np.unique(numbers, return_inverse=True)
+        with open_file(path) as file:
+            dense = len(wanted) and wanted[-1] - wanted[0] < 4 * len(wanted)  # a slice is much quicker
+            block = file[name][wanted[0] : wanted[-1] + 1][wanted - wanted[0]] if dense else file[name][wanted]
+        return block[order]
+
+    with open_file(path) as file:
+        return {
+            name: Rows(own.shape, np.dtype(object), partial(pictures, name)).unless_small()
+            if h5py.check_vlen_dtype((own := file[name]).dtype) == np.uint8
+            else values(own)
+            for name in names or file
+        }
+
+
 def folders_of(indices: Iterable[Path]) -> dict[str, Path]:
     return {index.stem: index.with_suffix("") for index in indices}
 
@@ -85,6 +133,6 @@ def content_digest(arrays: Arrays) -> str:
     total = hashlib.sha256()
     for name, array in sorted(arrays.items()):
         total.update(f"{name}{array.shape}{array.dtype}".encode())
-        for part in array if array.dtype == object else [array]:
+        for part in array if array.dtype == object or isinstance(array, Rows) else [array]:
             total.update(np.ascontiguousarray(part).reshape(-1).view(np.uint8).data)
     return total.hexdigest()[:DIGEST_LENGTH]

@@ -6,10 +6,11 @@ RECIPES, FORCED, FITS = f"{JOBS}/recipes", f"{JOBS}/forced", f"{JOBS}/fits"
 ACCEPTED, EARLIER = "results/accepted_edits.json", "results/earlier"
 VIDEOS, VIDEOS_READY, REFERENCE_VIDEO = "results/videos", f"{JOBS}/videos.json", f"{JOBS}/reference.mp4"
 CLIPS, FIT_LABELS, ALL_LABELS = "results/clips.csv", "results/labels/fit.csv", "results/labels/all.csv"
-QC, QC_PASSED = "results/qc.csv", f"{JOBS}/qc_passed"
+QC, QC_PASSED, WORDS_READ = "results/qc.csv", f"{JOBS}/qc_passed", f"{JOBS}/words_read"
 SCORES = {name: f"results/{name}.csv" for name in ("acc", "metrics", "comparisons", "leakage", "groups", "seeds")}
 ACC, ABLATIONS = SCORES["acc"], "results/ablations.csv"
 REPORT, BENCHMARKS = "results/report.html", "results/benchmarks"
+LANGUAGES = "results/languages.json"
 DEFAULT_OWNER = "spectral"
 
 

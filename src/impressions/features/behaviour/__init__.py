@@ -23,6 +23,11 @@ class MouthSigmoid(Sigmoid):
     drop: float
 
 
+class LeanSigmoid(Sigmoid):
+    shortest_shot: float
+    farthest: Positive
+
+
 class BehaviourSettings(Section):
     openface: UserPath | None
     least_visibility: Share
@@ -35,7 +40,7 @@ class BehaviourSettings(Section):
     small_mouth: Sigmoid
     wrinkle: Sigmoid
     crouch: Sigmoid
-    lean_forward: Sigmoid
+    lean_forward: LeanSigmoid
     fold_arms: GatedSigmoid
     hand_to_face: Sigmoid
     hand_to_mouth: MouthSigmoid

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from impressions.features.behaviour import BEHAVIOURS, BehaviourSettings, Sigmoid, motion
+from impressions.features.behaviour import BEHAVIOURS, BehaviourSettings, LeanSigmoid, Sigmoid, motion
 from impressions.features.behaviour.openface import read_openface
 from impressions.features.inputs import Inputs
 from impressions.features.pose.skeleton import ELBOWS, HIPS, KNEES, NOSE, SHOULDERS, WRISTS
@@ -43,7 +43,7 @@ def encode(
 ) -> Arrays:
     runs = motion.unbroken_runs(time, head_pose)
     readings = head_readings(time, head_pose, runs, settings) | face_readings(action_units)
-    readings |= body_readings(joints, motion.median_of_run(head_pose[:, 2], runs) - head_pose[:, 2], settings)
+    readings |= body_readings(joints, head_advance(time, head_pose[:, 2], runs, settings.lean_forward), settings)
     confidence = []
     for name in BEHAVIOURS:
         value, allowed = readings[name]
@@ -78,7 +78,14 @@ def face_readings(action_units: np.ndarray) -> dict[str, Reading]:
     return {name: Reading(unit) for name, unit in zip(names, action_units.T, strict=True)}
 
 
-def body_readings(joints: np.ndarray, head_advance: np.ndarray, settings: BehaviourSettings) -> dict[str, Reading]:
+def head_advance(time: np.ndarray, depth: np.ndarray, runs: np.ndarray, rule: LeanSigmoid) -> np.ndarray:
+    """From its usual place. A brief, still shot does not show what is usual, and a far head's depth is noise."""
+    usual, seconds = motion.of_each_run(np.median, depth, runs), motion.of_each_run(np.ptp, time, runs)
+    known = (seconds >= rule.shortest_shot) | (motion.of_each_run(np.ptp, depth, runs) >= rule.centre)
+    return np.where(known & (usual <= rule.farthest), usual - depth, np.nan)
+
+
+def body_readings(joints: np.ndarray, advance: np.ndarray, settings: BehaviourSettings) -> dict[str, Reading]:
     """`joints` is [frame, joint, xyz] in cm, y down and z away from the camera, and NaN where unseen."""
     head, wrists, elbows = joints[:, NOSE], joints[:, WRISTS], joints[:, ELBOWS]
     from_head = (wrists - head) * (1, 1, settings.hand_depth_weight)
@@ -86,7 +93,7 @@ def body_readings(joints: np.ndarray, head_advance: np.ndarray, settings: Behavi
     shoulders = joints[:, SHOULDERS, 2].mean(axis=1)
     lean = joints[:, HIPS, 2].mean(axis=1) - shoulders
     # A seated speaker's hips stay put, so with none in view, the lean is the head's advance from its usual place.
-    lean = np.where(np.isnan(lean) & ~np.isnan(shoulders), head_advance, lean)
+    lean = np.where(np.isnan(lean) & ~np.isnan(shoulders), advance, lean)
     return {
         "crouch": Reading(_shortest(joints[:, KNEES] - head)),
         "lean_forward": Reading(lean),

@@ -1,5 +1,8 @@
 """Signals over time that have gaps (NaN) and jump cuts."""
 
+from collections.abc import Callable
+from typing import Any
+
 import numpy as np
 
 # Velocities are slopes over about this long on either side: enough to quieten the tracker, short enough for a nod.
@@ -20,9 +23,9 @@ def unbroken_runs(time: np.ndarray, head_pose: np.ndarray) -> np.ndarray:
     return np.concatenate([[0], np.cumsum(broken)])[: len(time)]
 
 
-def median_of_run(values: np.ndarray, runs: np.ndarray) -> np.ndarray:
+def of_each_run(summary: Callable[[np.ndarray], Any], values: np.ndarray, runs: np.ndarray) -> np.ndarray:
     parts = np.split(values, np.flatnonzero(np.diff(runs)) + 1)
-    return np.concatenate([np.full(len(part), np.median(part) if len(part) else 0) for part in parts])
+    return np.concatenate([np.full(len(part), summary(part) if len(part) else 0) for part in parts])
 
 
 def velocity(time: np.ndarray, values: np.ndarray, runs: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ import torch
 import transformers
 from torch import Tensor
 
+from impressions.features.bert.legibility import reads
 from impressions.features.inputs import Inputs
 from impressions.features.pretrained.encoders import read_encoder, read_part
 from impressions.runtime import hardware
@@ -21,7 +22,8 @@ from impressions.storage.layout import Arrays, Field
 LAYOUT = {
     "embedding": Field(("channel",), "activation of the last layer, averaged over tokens; 0 with no words"),
     "layers": Field(("layer", "channel"), "the same for each layer, from the token embeddings on"),
-    "present": Field((), "boolean: the transcript has words"),
+    "present": Field((), "boolean: the transcript has words, and the encoder reads them"),
+    "unreadable": Field((), "boolean: it has words, in a language or script that the encoder does not know"),
 }
 # Transcribers' notes, such as [inaudible 00:00:37].
 NOTE = re.compile(r"\[[^\[\]]*\]")
@@ -60,8 +62,10 @@ def extract(inputs: Inputs, settings: NoSettings) -> Arrays:
     text = spoken(inputs.stored["transcript"]["text"].item())
     tokenizer, network = load(inputs.weights, inputs.device, inputs.precision.format)
     layers = layer_means(text, tokenizer, network).cpu().numpy()
-    layers = layers if text else np.zeros_like(layers)
-    return {"embedding": layers[-1], "layers": layers, "present": np.array(bool(text))}
+    unreadable = bool(text) and not reads(tokenizer, text, str(inputs.stored["transcript"]["language"]))
+    present = bool(text) and not unreadable
+    layers = layers if present else np.zeros_like(layers)
+    return {"embedding": layers[-1], "layers": layers, "present": np.array(present), "unreadable": np.array(unreadable)}
 
 
 def sample(inputs: Inputs, settings: NoSettings) -> list[np.ndarray]:

@@ -5,21 +5,24 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
+from scipy.ndimage import median_filter
 
 from impressions.features.face import FaceSettings, action_units, geometry, head_pose
+from impressions.features.face.speaker import Casting
 from impressions.features.face.tracking import Track, Tracker
 from impressions.features.inputs import Inputs
-from impressions.features.landmarks.alignment import aligned_face, portrait, scene, shrunk
+from impressions.features.landmarks.alignment import Square, portrait, scene, shrunk
 from impressions.media import jpeg
 from impressions.media.timeline import CHUNK_STRIDE, GRID_HZ, SCENE_HZ, Sampler, grid, nearest
 from impressions.media.video import Video
 from impressions.storage.layout import Arrays, Field
+from impressions.storage.rows import Spool, blocks
 
 LAYOUT = {
     "time": Field(("frame",), "s"),
     "found": Field(("frame",), "boolean"),
     "head_pose": Field(("frame", "coordinate"), "cm and degrees; NaN where not found", head_pose.COLUMNS),
-    "action_units": Field(("frame", "unit"), "intensity 0-5, AU28 0-1; NaN where not found", action_units.COLUMNS),
+    "action_units": Field(("frame", "unit"), "intensity 0-5, AU28 0-1; NaN where not seen", action_units.COLUMNS),
     "geometry": Field(("frame", "distance"), "eye spans; NaN where not found", tuple(geometry.DISTANCES)),
     "crops": Field(("tick",), "JPEG, 112x112, at 30 Hz; where not found, the nearest face"),
     "crop_found": Field(("tick",), "boolean"),
@@ -27,24 +30,28 @@ LAYOUT = {
     "portraits": Field(("portrait",), "JPEG of the aligned head, 224x224, about every 2 s"),
     "scenes": Field(("scene",), "JPEG of the whole frame, in its own shape, at 5 Hz"),
     "scene_time": Field(("scene",), "s"),
+    "speaker": Field(("scene", "property"), "frame widths and radians; NaN where not found", Square._fields),
     "bystanders": Field(("sighting", "property"), "s and frame widths", ("time", "x", "y", "side")),
-    "damage": Field((), "text; empty for a sound file"),
+    "faces": Field((), "the most that are in view at one time"),
+    "flaws": Field((), "text: what could not be made right"),
+    "damage": Field((), "text; empty for a file with no fault"),
 }
 SCENE_QUALITY = 75
 PORTRAIT_HZ = 0.5
+MESH = (468, 3)
+MOUTH_UNITS = slice(2, None)
 
 
 @dataclass
 class Footage:
     time: np.ndarray
-    size: tuple[int, int]  # width, height
+    sizes: np.ndarray  # of each frame: width, height
     found: np.ndarray
-    meshes: np.ndarray  # of the frames where found, as are the crops
+    casting: Casting
+    meshes: np.ndarray  # of the frames where found, as are the next two
     crops: np.ndarray
-    portraits: np.ndarray
-    context: dict[float, np.ndarray]  # by time, as are the scenes
-    scenes: dict[float, np.ndarray]
-    bystanders: np.ndarray
+    covered: np.ndarray  # whether the mouth is
+    pictures: Arrays  # as they are stored
 
 
 def watch(video: Video, quality: int) -> Footage:
@@ -52,38 +59,53 @@ def watch(video: Video, quality: int) -> Footage:
     rates = (GRID_HZ / CHUNK_STRIDE, SCENE_HZ, PORTRAIT_HZ)
     for_context, for_scene, for_portrait = (Sampler(rate, video.frame_rate) for rate in rates)
     tracker = Tracker()
-    times, size = [], (0, 0)
-    crops: dict[Track, list[np.ndarray]] = defaultdict(list)
-    portraits: dict[Track, list[np.ndarray]] = defaultdict(list)
-    context, scenes = {}, {}
+    times, sizes, context_times, scene_times = [], [], [], []
+    meshes, crops, portraits, context, scenes = Spool(MESH, np.float32), Spool(), Spool(), Spool(), Spool()
+    face_rows, portrait_rows = defaultdict[Track, list[int]](list), defaultdict[Track, list[int]](list)
+    extra = set()  # portraits out of turn, for a speaker who is never there when one is due
     for frame in video.frames():
         times.append(frame.time)
-        size = frame.rgb.shape[1], frame.rgb.shape[0]
+        sizes.append(frame.rgb.shape[1::-1])
         portrait_due = for_portrait.due(frame.time)
-        for track in (tracks := tracker.update(frame.time, frame.rgb)):
-            crops[track].append(jpeg.encode(aligned_face(frame.rgb, track.meshes[-1], jpeg.SIDE), quality))
-            if portrait_due or track not in portraits:
-                portraits[track].append(jpeg.encode(portrait(frame.rgb, track.meshes[-1]), quality))
+        for track, mesh, crop in (sightings := tracker.update(frame.time, frame.rgb)):
+            face_rows[track].append(meshes.add(mesh))
+            crops.add(jpeg.encode(crop, quality))
+            if portrait_due or len(track.times) == 1:
+                portrait_rows[track].append(portraits.add(jpeg.encode(portrait(frame.rgb, mesh), quality)))
+                extra.update([] if portrait_due else portrait_rows[track])
         if for_context.due(frame.time):
-            context[frame.time] = jpeg.encode(shrunk(frame.rgb, jpeg.SIDE, jpeg.SIDE), quality)
+            context_times.append(frame.time)
+            context.add(jpeg.encode(shrunk(frame.rgb, jpeg.SIDE, jpeg.SIDE), quality))
         if for_scene.due(frame.time):
-            face_side = max((track.squares[-1].side for track in tracks), default=max(size) / 5)
-            scenes[frame.time] = jpeg.encode(scene(frame.rgb, face_side), SCENE_QUALITY)
-    speaker = sorted(tracker.speaker(), key=lambda track: track.first)
-    found = np.zeros(len(times), bool)
-    found[[frame for track in speaker for frame in track.frames]] = True
-    others = [(times[frame], *np.divide(square[:3], size[0])) for frame, square in tracker.others(speaker)]
-    return Footage(
-        time=np.array(times),
-        size=size,
-        found=found,
-        meshes=np.array([mesh for track in speaker for mesh in track.meshes]),
-        crops=jpeg.pack([crop for track in speaker for crop in crops[track]]),
-        portraits=jpeg.pack([image for track in speaker for image in portraits[track]]),
-        context=context,
-        scenes=scenes,
-        bystanders=np.array(others).reshape(-1, 4),
-    )
+            scene_times.append(frame.time)
+            sides = [seen.track.squares[-1].side for seen in sightings if not seen.track.frozen]
+            scenes.add(jpeg.encode(scene(frame.rgb, max(sides, default=max(sizes[-1]) / 5)), SCENE_QUALITY))
+    time, casting = np.array(times), Casting(tracker)
+    found = np.zeros(len(time), bool)
+    found[[frame for track in casting.speaker for frame in track.frames]] = True
+    rows = np.array([row for track in casting.speaker for row in face_rows[track]], int)
+    ticks = grid(video.shown[1] if len(time) else 0)
+    if found.any():
+        crop_rows = rows[nearest(time[found], ticks)]
+    else:
+        crop_rows = np.full(len(ticks), crops.add(jpeg.encode(np.zeros((jpeg.SIDE, jpeg.SIDE, 3), np.uint8), 1)))
+    heads = [row for track in casting.speaker for row in portrait_rows[track]]
+    pictures = {
+        "crops": crops.rows(crop_rows),
+        "crop_found": found[nearest(time, ticks)] & (ticks >= video.shown[0] - 1 / GRID_HZ),
+        "context": context.rows(nearest(np.array(context_times), ticks[::CHUNK_STRIDE])),
+        "portraits": portraits.rows([row for row in heads if row not in extra] or heads[:1]),
+        "scenes": scenes.rows(),
+        "scene_time": np.array(scene_times),
+    }
+    covered = _covered(casting.speaker, time[found])
+    return Footage(time, np.array(sizes), found, casting, meshes.rows(rows), crops.rows(rows), covered, pictures)
+
+
+def _covered(speaker: list[Track], time: np.ndarray) -> np.ndarray:
+    if not (looks := {at: look.covered for track in speaker for at, look in track.looks.items()}):
+        return np.zeros(0, bool)
+    return median_filter(list(looks.values()), 7, mode="reflect")[nearest(np.array(list(looks)), time)] > 0
 
 
 def extract(inputs: Inputs, settings: FaceSettings) -> Arrays:
@@ -93,31 +115,33 @@ def extract(inputs: Inputs, settings: FaceSettings) -> Arrays:
 
 def measure(video: Video, footage: Footage, inputs: Inputs) -> Arrays:
     coefficients = action_units.read_coefficients(inputs.files.get("action_units", action_units.SHIPPED))
-    time, found = footage.time, footage.found
-    ticks = grid(video.duration if len(time) else 0)
-    pose = np.full((len(time), len(head_pose.COLUMNS)), np.nan, np.float32)
-    units = np.full((len(time), len(action_units.COLUMNS)), np.nan, np.float32)
-    distances = np.full((len(time), len(geometry.DISTANCES)), np.nan, np.float32)
+    time, found, casting = footage.time, footage.found, footage.casting
+    pose, units, distances, squares = (
+        np.full((len(time), len(LAYOUT[name].columns)), np.nan, np.float32)
+        for name in ("head_pose", "action_units", "geometry", "speaker")
+    )
+    frames = np.flatnonzero(found)
+    for part, meshes in blocks(footage.meshes):
+        distances[frames[part]] = geometry.geometry(meshes)
+        pose[frames[part]] = head_pose.head_pose(meshes, footage.sizes[frames[part]])
     if found.any():
-        distances[found] = geometry.geometry(footage.meshes)
-        pose[found] = head_pose.head_pose(footage.meshes, *footage.size)
         units[found] = action_units.estimate(time[found], footage.crops, footage.meshes, coefficients)
-        crops = footage.crops[nearest(time[found], ticks)]
-    else:
-        crops = jpeg.pack([jpeg.encode(np.zeros((jpeg.SIDE, jpeg.SIDE, 3), np.uint8), 1)] * len(ticks))
-    context_rows = nearest(np.array(list(footage.context)), ticks[::CHUNK_STRIDE])
+        units[frames[footage.covered], MOUTH_UNITS] = np.nan
+        squares[found] = [square.scaled(1 / track.size[0]) for track in casting.speaker for square in track.squares]
+    flaws = {
+        "the mouth is covered": footage.covered.sum() > found.sum() / 2,
+        f"{video.misplaced} frames have a wrong timestamp": video.misplaced > 0.1 * len(time) + 2,
+    }
     return {
         "time": time,
         "found": found,
         "head_pose": pose,
         "action_units": units,
         "geometry": distances,
-        "crops": crops,
-        "crop_found": found[nearest(time, ticks)],
-        "context": jpeg.pack(list(footage.context.values()))[context_rows],
-        "portraits": footage.portraits,
-        "scenes": jpeg.pack(list(footage.scenes.values())),
-        "scene_time": np.array(list(footage.scenes)),
-        "bystanders": footage.bystanders,
+        **footage.pictures,
+        "speaker": squares[nearest(time, footage.pictures["scene_time"])],
+        "bystanders": np.array([(time[frame], *square[:3]) for frame, square in casting.bystanders]).reshape(-1, 4),
+        "faces": np.array(casting.faces()),
+        "flaws": np.array("; ".join([*casting.flaws(), *(flaw for flaw, true in flaws.items() if true)])),
         "damage": np.array(video.damage),
     }

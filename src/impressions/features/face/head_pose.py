@@ -25,11 +25,12 @@ def face_axes(meshes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return np.stack([across, down, np.cross(across, down)], axis=-1), width[:, 0], height[:, 0]
 
 
-def head_pose(meshes: np.ndarray, width: int, height: int) -> np.ndarray:
-    """[frame, COLUMNS] in cm and degrees, from meshes in the pixels of a frame of this size."""
+def head_pose(meshes: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """[frame, COLUMNS] in cm and degrees, from meshes in the pixels of frames of these widths and heights."""
+    width, height = sizes.T
     focal = (500 * width / 640 + 500 * height / 480) / 2  # OpenFace's guess
     axes, face_width, face_height = face_axes(meshes)
-    ray = (meshes[:, CENTRE, :2].mean(axis=1) - (width / 2, height / 2)) / focal
+    ray = (meshes[:, CENTRE, :2].mean(axis=1) - sizes / 2) / focal[:, None]
     depth = FACE_CM * focal / (face_width + face_height)
     sideways, downwards = PERSPECTIVE * np.arctan(ray.T)
     turn = about(0, -downwards) @ about(1, sideways) @ axes

@@ -1,163 +1,141 @@
-"""Following the faces in a clip, and choosing the speaker among them."""
+"""Following the faces in a clip from frame to frame."""
 
 import math
 from dataclasses import dataclass, field
-from itertools import product
+from typing import NamedTuple
 
 import cv2
 import numpy as np
 
-from impressions.features.face import face_mesh
-from impressions.features.landmarks import detectors
-from impressions.features.landmarks.alignment import LEFT_EYE, RIGHT_EYE, Square, cut, eye_angle
+from impressions.features.face.appearance import Appearance, appearance
+from impressions.features.face.finding import distant_faces, faces_in, settled_mesh, square_around
+from impressions.features.landmarks.alignment import LEFT_EYE, RIGHT_EYE, Square, aligned_face, cut
+from impressions.media.jpeg import SIDE
 
 SEARCH_SECONDS = 0.5  # between looks for new faces, while all is well
 EAGER_SECONDS = 0.5  # of looking in every frame, after a face is lost
-MOST_FACES = 3
-FEWEST_FRAMES = 5
-SMALLEST_RIVAL = 0.6  # of the largest face; smaller ones are noted but not followed
-MARGIN = 1.5  # the mesh model expects this much room around a face
+DISTANT_SECONDS = 2  # between looks for a distant face, while those in view may all be photos
+LOOK_SECONDS = 0.2  # between looks at a face's appearance
+MOST_ALIVE, MOST_FACES = 3, 8
+SMALLEST_RIVAL = 0.6  # of the largest living face; smaller ones are noted but not followed
 STEEPEST = math.radians(70)  # the mesh can cling to scenery, and then it spins
-UPPER_LIP, LOWER_LIP = 13, 14
-TALKING = 0.02  # deviation of the lips' gap, in eye spans, from which someone counts as talking
+CUT = 9  # mean change of a face's 8x8 thumbnail in one frame, of 255
+FROZEN = 8  # the most that any of a photo's 16x16 pixels changes
+# The lips, an eye's lids, and the eyes' outer corners, which are the unit of the next two.
+PAIRS = np.array([(13, 14), (159, 145), (RIGHT_EYE, LEFT_EYE)])
+MOVING_LIPS, BLINK = 0.04, 0.045
+SIGNS_OF_LIFE = 2  # seconds in which they must show
+SHORTEST_LIFE = 0.4  # seconds; a false alarm's mesh moves too
 
 
 @dataclass(eq=False)
 class Track:
-    """One face over consecutive frames."""
+    """One face over consecutive frames of one shot."""
 
     first: int
-    meshes: list[np.ndarray] = field(default_factory=list)
+    size: tuple[int, int]  # of those frames: width, height
+    times: list[float] = field(default_factory=list)
     squares: list[Square] = field(default_factory=list)
+    openings: list[tuple[float, float]] = field(default_factory=list)  # of the lips and an eye
+    looks: dict[float, Appearance] = field(default_factory=dict)  # by time
+    alive: bool = False  # its lips or eyelids have moved
+    change: float = 0  # the most, of the pixels where it was first seen
+    thumbnail: np.ndarray | None = None
+    first_pixels: np.ndarray | None = None
 
     @property
     def frames(self) -> range:
-        return range(self.first, self.first + len(self.meshes))
+        return range(self.first, self.first + len(self.times))
 
-    def prominence(self) -> float:
-        """Area times time on screen, doubled for someone who talks."""
-        lips_and_eyes = np.array([mesh[[UPPER_LIP, LOWER_LIP, RIGHT_EYE, LEFT_EYE]] for mesh in self.meshes])
-        gap, span = np.linalg.norm(lips_and_eyes[:, ::2] - lips_and_eyes[:, 1::2], axis=-1).T
-        return sum(square.side**2 for square in self.squares) * (1 + min(1.0, float(np.std(gap / span)) / TALKING))
+    @property
+    def frozen(self) -> bool:
+        return len(self.looks) > 1 and self.change <= FROZEN
 
-    def place(self) -> Square:
-        return Square(*np.median(self.squares, axis=0))
+    def add(self, time: float, rgb: np.ndarray, mesh: np.ndarray, square: Square, crop: np.ndarray) -> None:
+        lips, eye, span = np.linalg.norm(mesh[PAIRS[:, 0]] - mesh[PAIRS[:, 1]], axis=1).tolist()
+        self.times.append(time)
+        self.squares.append(square)
+        self.openings.append((lips / span, eye / span))
+        if not self.looks or time - next(reversed(self.looks)) >= LOOK_SECONDS:
+            self.looks[time] = appearance(crop)
+            self.alive = self.alive or self._shows_life(rgb)
+
+    def _shows_life(self, rgb: np.ndarray) -> bool:
+        pixels = cv2.resize(cut(rgb, self.squares[0], 64), (16, 16), interpolation=cv2.INTER_AREA).astype(float)
+        pixels -= pixels.mean(axis=(0, 1))  # a camera's exposure drifts
+        self.first_pixels = pixels if self.first_pixels is None else self.first_pixels
+        self.change = max(self.change, float(np.abs(pixels - self.first_pixels).max()))
+        if self.frozen or self.times[-1] - self.times[0] < SHORTEST_LIFE:
+            return False
+        recent = np.array(self.openings[-60 * SIGNS_OF_LIFE :])
+        ranges = np.ptp(np.sort(recent, axis=0)[1:-1], axis=0) if len(recent) > 4 else np.ptp(recent, axis=0)
+        return bool((ranges > (MOVING_LIPS, BLINK)).any())
+
+
+class Sighting(NamedTuple):
+    track: Track
+    mesh: np.ndarray
+    crop: np.ndarray
 
 
 class Tracker:
     def __init__(self) -> None:
         self.tracks: list[Track] = []
-        self.passed_over: list[tuple[int, Square]] = []
-        self._active: list[Track] = []
-        self._frame = -1
-        self._searched = self._lost = -math.inf
+        self.passed_over: list[tuple[int, Square]] = []  # with its frame; in frame widths
+        self._seen: list[Sighting] = []
+        self._frame, self._time = -1, 0.0
+        self._searched = self._searched_far = self._lost = -math.inf
 
-    def update(self, time: float, rgb: np.ndarray) -> list[Track]:
-        """Take the next frame, and return the tracks that have a face in it."""
-        self._frame += 1
-        before, self._active = self._active, []
+    def update(self, time: float, rgb: np.ndarray) -> list[Sighting]:
+        """Take the next frame, and return the faces that are followed in it."""
+        self._frame, self._time = self._frame + 1, time
+        before, self._seen = sorted((seen.track for seen in self._seen), key=lambda own: -own.squares[-1].side), []
         for track in before:
-            if not self._extend(track, rgb, track.squares[-1]):
+            if self._is_outdone(track.squares[-1]):
+                continue
+            if track.size != rgb.shape[1::-1] or not self._follow(rgb, track.squares[-1], track):
                 self._lost = time
         due = time - self._searched >= SEARCH_SECONDS
-        if due or not self._active or time - self._lost < EAGER_SECONDS:
+        if due or not self._seen or time - self._lost < EAGER_SECONDS:
             self._searched = time if due else self._searched
-            self._search(rgb, thorough=not self._active and (due or time == self._lost))
-        return self._active
+            self._search(rgb, faces_in(rgb))
+            if not self._seen and (due or time == self._lost):
+                self._search(rgb, faces_in(rgb, close_up=True) or distant_faces(rgb))
+        lifeless = any(time - seen.track.times[0] > 2 * SHORTEST_LIFE for seen in self._seen) and not self._living()
+        if (self._frame == 1 and self._seen) or (lifeless and time - self._searched_far >= DISTANT_SECONDS):
+            self._searched_far = time
+            self._search(rgb, distant_faces(rgb))
+        return self._seen
 
-    def _extend(self, track: Track, rgb: np.ndarray, guess: Square) -> bool:
-        mesh = _settled_mesh(rgb, guess)
-        if mesh is None or self._is_followed(square := _square_around(mesh)) or abs(square.angle) > STEEPEST:
-            return False
-        track.meshes.append(mesh)
-        track.squares.append(square)
-        self._active.append(track)
-        return True
+    def _living(self) -> list[float]:
+        return [seen.track.squares[-1].side for seen in self._seen if seen.track.alive]
+
+    def _is_outdone(self, square: Square) -> bool:
+        sides = self._living()
+        return square.side < max(sides, default=0) * (SMALLEST_RIVAL if len(sides) < MOST_ALIVE else 1)
 
     def _is_followed(self, square: Square) -> bool:
-        return any(track.squares[-1].holds(square) for track in self._active)
+        return any(seen.track.squares[-1].holds(square) for seen in self._seen)
 
-    def _search(self, rgb: np.ndarray, thorough: bool) -> None:
-        for square in sorted(_detect(rgb, thorough), key=lambda square: -square.side):
+    def _follow(self, rgb: np.ndarray, guess: Square, track: Track | None = None) -> bool:
+        """After a cut, a face in the same place may be another, so it starts a track of its own."""
+        mesh = settled_mesh(rgb, guess)
+        if mesh is None or self._is_followed(square := square_around(mesh)) or abs(square.angle) > STEEPEST:
+            return False
+        crop = aligned_face(rgb, mesh, SIDE)
+        thumbnail = cv2.resize(crop, (8, 8), interpolation=cv2.INTER_AREA)
+        if track is None or track.thumbnail is None or cv2.absdiff(thumbnail, track.thumbnail).mean() > CUT:
+            self.tracks.append(track := Track(self._frame, (rgb.shape[1], rgb.shape[0])))
+        track.thumbnail = thumbnail
+        track.add(self._time, rgb, mesh, square, crop)
+        self._seen.append(Sighting(track, mesh, crop))
+        return True
+
+    def _search(self, rgb: np.ndarray, found: list[Square]) -> None:
+        for square in sorted(found, key=lambda square: -square.side):
             if self._is_followed(square):
                 continue
-            sides = sorted(track.squares[-1].side for track in self._active)
-            small = sides and square.side < SMALLEST_RIVAL * sides[-1]
-            if small or (len(sides) >= MOST_FACES and square.side < sides[-1]):
-                self.passed_over.append((self._frame, square))
-            elif self._extend(track := Track(self._frame), rgb, square):
-                self.tracks.append(track)
-
-    def speaker(self) -> list[Track]:
-        """The most prominent track, and those that continue it across cuts and gaps."""
-        chosen: list[Track] = []
-        taken: set[int] = set()
-        elsewhere = [square for _, square in self.passed_over]
-        ranked = sorted(self.tracks, key=Track.prominence, reverse=True)
-        seat = ranked[0].place() if ranked else Square(0, 0, 0, 0)
-        for track in sorted(ranked, key=lambda track: not track.place().holds(seat)):
-            if taken.isdisjoint(track.frames):
-                chosen.append(track)
-                taken.update(track.frames)
+            if self._is_outdone(square) or len(self._seen) >= MOST_FACES:
+                self.passed_over.append((self._frame, square.scaled(1 / rgb.shape[1])))
             else:
-                elsewhere.append(track.place())
-        return [track for track in chosen if track.place().holds(seat) or not _is_doubtful(track, elsewhere)]
-
-    def others(self, speaker: list[Track]) -> list[tuple[int, Square]]:
-        """Each frame and place in which another face was seen."""
-        rest = (track for track in self.tracks if track not in speaker)
-        return self.passed_over + [pair for track in rest for pair in zip(track.frames, track.squares, strict=True)]
-
-
-def _is_doubtful(track: Track, elsewhere: list[Square]) -> bool:
-    """A face seen alone is still not the speaker if it is a flicker, or like another face in place and size."""
-    place = track.place()
-    return len(track.frames) < FEWEST_FRAMES or any(
-        place.holds(other) and SMALLEST_RIVAL < place.side / other.side < 1 / SMALLEST_RIVAL for other in elsewhere
-    )
-
-
-def _detect(rgb: np.ndarray, thorough: bool) -> list[Square]:
-    faces = detectors.detect_faces(rgb)
-    if thorough and not faces:
-        faces = detectors.detect_faces(rgb, close_up=True) or _detect_distant(rgb)
-    return [
-        Square((left + right) / 2, (top + bottom) / 2, MARGIN * max(right - left, bottom - top), eye_angle(*eyes))
-        for (left, top), (right, bottom), *eyes in faces
-    ]
-
-
-def _detect_distant(rgb: np.ndarray) -> list[np.ndarray]:
-    """The detector sees 192 pixels a side, so a distant face needs a closer look: overlapping tiles."""
-    height, width = rgb.shape[:2]
-    side = max(height, width, 3) // 3
-    tops, lefts = (np.linspace(0, max(0, n - side), math.ceil(1.5 * n / side), dtype=int) for n in (height, width))
-    return [
-        face + np.array([left, top])
-        for top, left in product(tops, lefts)
-        for face in detectors.detect_faces(rgb[top : top + side, left : left + side])
-        if max(face[1] - face[0]) < side / 3  # a larger face would have been found already, so this is a false alarm
-    ]
-
-
-def _settled_mesh(rgb: np.ndarray, guess: Square) -> np.ndarray | None:
-    """The mesh, fitted again while the face is not where we cut: an off-centre patch distorts it."""
-    for _ in range(3):
-        mesh = face_mesh.fit(cut(rgb, guess, face_mesh.SIDE, cv2.BORDER_REPLICATE))
-        if mesh is None:
-            return None
-        to_image = guess.to_image(face_mesh.SIDE).astype(np.float32)
-        mesh[:, :2] = mesh[:, :2] @ to_image[:, :2].T + to_image[:, 2]
-        mesh[:, 2] *= guess.side / face_mesh.SIDE
-        found = _square_around(mesh)
-        if math.dist(found[:3], guess[:3]) < 0.06 * found.side:
-            break
-        guess = found
-    return mesh
-
-
-def _square_around(mesh: np.ndarray) -> Square:
-    x, y = mesh[:, 0], mesh[:, 1]
-    left, right, top, bottom = float(x.min()), float(x.max()), float(y.min()), float(y.max())
-    side = MARGIN * max(right - left, bottom - top)
-    return Square((left + right) / 2, (top + bottom) / 2, side, eye_angle(mesh[RIGHT_EYE], mesh[LEFT_EYE]))
+                self._follow(rgb, square)

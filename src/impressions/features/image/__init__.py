@@ -13,7 +13,7 @@ STAGE = Stage(
     "image",
     f"{__name__}.extract",
     ImageSettings,
-    reads={"face": ("portraits", "scenes")},
+    reads={"face": ("portraits", "scenes", "scene_time")},
     weights=Pretrained("image"),
     fast_formats=True,
     cost=Cost(0.4, start_up=5, gpu=True),

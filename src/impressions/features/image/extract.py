@@ -23,6 +23,8 @@ LAYOUT = {
     "frames": Field(AXES, "activation", POOLS),
 }
 SIDE = 224
+PICTURES = ("portraits", "scenes")
+WINDOW_SECONDS = 15  # `pictures` are taken of each
 
 
 @cached_while_unchanged()
@@ -33,17 +35,20 @@ def _load(weights: Path, device: str, format_: str) -> tuple[Any, np.ndarray]:
     return hardware.in_format(getattr(network, "vision_model", network), format_, device), scale
 
 
-def _spread(images: np.ndarray, count: int) -> list[np.ndarray]:
-    rows = np.unique(((np.arange(count) + 0.5) * len(images) / count).astype(int)) if len(images) else []
-    return [cv2.resize(jpeg.decode([images[row]])[0], (SIDE, SIDE), interpolation=cv2.INTER_CUBIC) for row in rows]
+def _spread(images: np.ndarray, count: int) -> np.ndarray:
+    return images[np.unique(((np.arange(count) + 0.5) * len(images) / count).astype(int))] if len(images) else images
+
+
+def _resized(images: np.ndarray) -> list[np.ndarray]:
+    return [cv2.resize(jpeg.decode([image])[0], (SIDE, SIDE), interpolation=cv2.INTER_CUBIC) for image in images]
 
 
 @torch.inference_mode()
-def extract(inputs: Inputs, settings: ImageSettings) -> Arrays:
+def _encoded(faces: np.ndarray, frames: np.ndarray, inputs: Inputs, settings: ImageSettings) -> Arrays:
     network, (mean, deviation) = _load(inputs.weights, inputs.device, inputs.precision.format)
-    faces, frames = (_spread(inputs.stored["face"][name], settings.pictures) for name in ("portraits", "scenes"))
     pooled = np.zeros((0, len(settings.layers), len(POOLS), network.config.hidden_size), np.float32)
-    if pictures := [*faces, *(face[:, ::-1] for face in faces), *frames]:
+    heads = _resized(faces)
+    if pictures := [*heads, *(head[:, ::-1] for head in heads), *_resized(frames)]:
         pixels = torch.from_numpy((np.stack(pictures) - mean) / deviation).permute(0, 3, 1, 2)
         states = network(pixels.to(next(network.parameters())), output_hidden_states=True).hidden_states
         tokens = torch.stack(chosen_layers(states, settings.layers, "image"), dim=1).float()
@@ -52,5 +57,14 @@ def extract(inputs: Inputs, settings: ImageSettings) -> Arrays:
     return {"faces": (plain + mirrored) / 2, "frames": whole}
 
 
+def extract(inputs: Inputs, settings: ImageSettings) -> Arrays:
+    face = inputs.stored["face"]
+    windows = max(1, round(face["scene_time"].max(initial=0) / WINDOW_SECONDS))
+    chosen = (np.array_split(_spread(face[name], windows * settings.pictures), windows) for name in PICTURES)
+    parts = [_encoded(faces, frames, inputs, settings) for faces, frames in zip(*chosen, strict=True)]
+    return {name: np.concatenate([part[name] for part in parts]) for name in LAYOUT}
+
+
 def sample(inputs: Inputs, settings: ImageSettings) -> list[np.ndarray]:
-    return [part for part in extract(inputs, settings.model_copy(update={"pictures": 1})).values() if len(part)]
+    face, frame = (_spread(inputs.stored["face"][name], 1) for name in PICTURES)
+    return [part for part in _encoded(face, frame, inputs, settings).values() if len(part)]

@@ -27,6 +27,9 @@ class Square(NamedTuple):
         left, top = self.x - (cos - sin) / 2, self.y - (sin + cos) / 2
         return np.array([[cos / pixels, -sin / pixels, left], [sin / pixels, cos / pixels, top]])
 
+    def scaled(self, factor: float) -> "Square":
+        return Square(self.x * factor, self.y * factor, self.side * factor, self.angle)
+
     def holds(self, other: "Square") -> bool:
         """Whether the two are near enough to be around the same face."""
         return math.hypot(self.x - other.x, self.y - other.y) < min(self.side, other.side) / 3

@@ -6,6 +6,7 @@ from impressions.runtime.sections import Positive, Section
 
 class PoseSettings(Section):
     rate: Positive
+    confirm: bool
 
 
 STAGE = Stage(
@@ -13,6 +14,6 @@ STAGE = Stage(
     f"{__name__}.extract",
     PoseSettings,
     video=True,
-    reads={"face": ("scenes", "scene_time", "bystanders")},
+    reads={"face": ("scenes", "scene_time", "speaker", "bystanders")},
     cost=Cost(0.7, start_up=1.5),
 )

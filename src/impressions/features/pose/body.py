@@ -16,6 +16,7 @@ SIDE, HEATMAP_SIDE = 256, 64
 MARGIN = 1.25
 # The square follows the body this slowly. Hips out of frame are a guess, and a square that chased it would wander.
 SETTLING_SECONDS = 1
+HIPS_BELOW_FACE, TOP_ABOVE_FACE = 2.1, 0.6  # in sides of the square around the face
 REACH = np.arange(-3, 4)  # heatmap cells around a joint
 
 
@@ -23,6 +24,7 @@ class Body(NamedTuple):
     world: np.ndarray  # cm from the hips
     pixels: np.ndarray
     visibility: np.ndarray
+    heat: np.ndarray  # the peak of each joint's heatmap, 0-1
     anchors: np.ndarray  # where to look next: the hips and a point above the head. In frame widths, as sizes vary
 
 
@@ -44,6 +46,12 @@ def find_body(rgb: np.ndarray, before: Body | None = None, seconds: float = 0) -
     return None if detected is None else _body_in(rgb, _square_around(*detected))
 
 
+def body_under(rgb: np.ndarray, face: Square) -> Body | None:
+    """For a person whom the detector misses, or passes over for another."""
+    hips, top = (np.array([face.x, face.y + down * face.side]) for down in (HIPS_BELOW_FACE, -TOP_ABOVE_FACE))
+    return _body_in(rgb, _square_around(hips, top))
+
+
 def _body_in(rgb: np.ndarray, square: Square) -> Body | None:
     landmarks, presence, heatmaps, world = _load()(litert.unit_range(cut(rgb, square, SIDE, cv2.BORDER_REPLICATE)))
     if presence.item() <= 0.5:
@@ -52,7 +60,8 @@ def _body_in(rgb: np.ndarray, square: Square) -> Body | None:
     pixels = _refined(landmarks[:, :2] / SIDE, heatmaps) @ to_image[:, :2].T + to_image[:, 2]
     world = 100 * world.reshape(-1, 3)[:count]
     world[:, :2] = world[:, :2] @ to_image[:, :2].T / square.side
-    return Body(world, pixels[:count], expit(landmarks[:count, 3]), pixels[count : count + 2] / rgb.shape[1])
+    visibility, heat = expit(landmarks[:count, 3]), expit(heatmaps.reshape(-1, heatmaps.shape[-1]).max(axis=0)[:count])
+    return Body(world, pixels[:count], visibility, heat, pixels[count : count + 2] / rgb.shape[1])
 
 
 def _refined(points: np.ndarray, heatmaps: np.ndarray) -> np.ndarray:

@@ -3,7 +3,8 @@
 import numpy as np
 
 from impressions.features.inputs import Inputs
-from impressions.media.audio import is_silent, read_sound
+from impressions.media.audio import sound_parts
+from impressions.media.loudness import is_silent
 from impressions.media.video import Video
 from impressions.runtime.sections import NoSettings
 from impressions.storage.layout import Arrays, Field
@@ -12,13 +13,17 @@ LAYOUT = {
     "duration": Field((), "s"),
     "frame_rate": Field((), "Hz, on average"),
     "audio": Field((), "present, silent or none"),
-    "damage": Field((), "text; empty for a sound file"),
+    "picture": Field(("end",), "s; both 0 for sound alone", ("start", "end")),
+    "damage": Field((), "text; empty for a file with no fault"),
 }
 
 
 def extract(inputs: Inputs, settings: NoSettings) -> Arrays:
     video = Video(inputs.files["video"])
-    sound = read_sound(video)
-    audio = "none" if not sound.recorded.any() else "silent" if is_silent(sound.samples) else "present"
-    facts = (video.duration, video.frame_rate, audio, video.damage or sound.damage)
+    recorded, audible, damage = False, False, video.damage
+    for sound in sound_parts(video):
+        recorded, audible = recorded or bool(sound.recorded.any()), audible or not is_silent(sound.samples)
+        damage = damage or sound.damage
+    audio = "present" if audible else "silent" if recorded else "none"
+    facts = (video.duration, video.frame_rate, audio, video.shown, damage)
     return {name: np.array(fact) for name, fact in zip(LAYOUT, facts, strict=True)}

@@ -19,6 +19,7 @@ from impressions.media.timeline import CHUNK_STRIDE, CHUNK_TICKS, chunk_starts
 from impressions.runtime import hardware
 from impressions.storage.files import cached_while_unchanged
 from impressions.storage.layout import Arrays, Field
+from impressions.storage.rows import Spool
 
 MAP_AXES = ("chunk", "step", "height", "width", "channel")
 LAYOUT = {
@@ -81,13 +82,14 @@ def sample(inputs: Inputs, settings: R2Plus1DSettings) -> list[np.ndarray]:
 
 def extract(inputs: Inputs, settings: R2Plus1DSettings) -> Arrays:
     time, side = chunk_starts(len(inputs.stored["face"]["crops"])), settings.context_side
-    face = np.zeros((len(time), STEPS, FACE_SIDE, FACE_SIDE, CHANNELS), np.float16)
-    context = np.zeros((len(time), STEPS, side, side, CHANNELS), np.float16)
+    face, context = (Spool((STEPS, own, own, CHANNELS), np.float16) for own in (FACE_SIDE, side))
     face_share = np.zeros(len(time), np.float32)
     size = CHUNKS_AT_ONCE[hardware.choose_device(inputs.device).type]
     for first in range(0, len(time), size):
         rows = slice(first, first + size)
         chunks = [chunk_frames(inputs.stored["face"], chunk) for chunk in range(len(time))[rows]]
         faces, contexts, face_share[rows] = map(np.array, zip(*chunks, strict=True))
-        face[rows], context[rows] = _maps(faces, contexts, inputs, settings)
-    return {"time": time, "face": face, "context": context, "face_share": face_share}
+        for face_maps, context_maps in zip(*_maps(faces, contexts, inputs, settings), strict=True):
+            face.add(face_maps)
+            context.add(context_maps)
+    return {"time": time, "face": face.rows(), "context": context.rows(), "face_share": face_share}

@@ -11,6 +11,7 @@ import transformers
 from impressions.features.inputs import Inputs
 from impressions.features.pretrained.encoders import chosen_layers, read_encoder, read_part
 from impressions.features.speech import SpeechSettings
+from impressions.media.loudness import is_silent
 from impressions.media.timeline import SAMPLE_RATE
 from impressions.runtime import hardware
 from impressions.runtime.hardware import formats as formats
@@ -49,12 +50,11 @@ def embed(samples: np.ndarray, inputs: Inputs, settings: SpeechSettings) -> np.n
 
 def extract(inputs: Inputs, settings: SpeechSettings) -> Arrays:
     # Imported here, so that the encoder can be used on a host with torch alone.
-    from impressions.media.audio import is_silent, read_sound
+    from impressions.media.audio import sound_parts
     from impressions.media.video import Video
 
-    sound = read_sound(Video(inputs.files["video"]))
-    heard = sound.samples[sound.recorded]
-    return {"embedding": embed(heard[:0] if is_silent(heard) else heard, inputs, settings)}
+    parts = (sound.samples[sound.recorded] for sound in sound_parts(Video(inputs.files["video"])))
+    return {"embedding": np.concatenate([embed(own[:0] if is_silent(own) else own, inputs, settings) for own in parts])}
 
 
 def sample(inputs: Inputs, settings: SpeechSettings) -> list[np.ndarray]:

@@ -1,11 +1,14 @@
 """The given transcript, or Whisper's."""
 
 from impressions.features.stage import Cost, Pretrained, Stage
-from impressions.runtime.sections import Section
+from impressions.runtime.sections import Names, Section
+
+USUAL_LANGUAGE = "en"
 
 
 class TranscriptSettings(Section):
     language: str | None
+    likely: Names | None = None
 
 
 STAGE = Stage(

@@ -101,12 +101,15 @@ def embed(samples: np.ndarray, recorded: np.ndarray, network: VGGish) -> Arrays:
 
 def extract(inputs: Inputs, settings: NoSettings) -> Arrays:
     # Imported here, so that the network can be used on a host with torch alone.
-    from impressions.media.audio import read_sound
+    from impressions.media.audio import sound_parts
     from impressions.media.video import Video
 
-    sound = read_sound(Video(inputs.files["video"]))
     network = load(inputs.weights, inputs.device, inputs.precision.format)
-    return embed(sound.samples, sound.recorded, network)
+    parts = []
+    for sound in sound_parts(Video(inputs.files["video"])):
+        parts.append(embed(sound.samples, sound.recorded, network))
+        parts[-1]["time"] += sound.start
+    return {name: np.concatenate([part[name] for part in parts]) for name in LAYOUT}
 
 
 def sample(inputs: Inputs, settings: NoSettings) -> list[np.ndarray]:

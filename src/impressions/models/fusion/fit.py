@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,17 +17,33 @@ from impressions.runtime.progress import say, track
 from impressions.storage import hdf5
 
 
-def _table(
-    name: str, clips: list[Clip], folders: hdf5.Folders, settings: FusionSettings
-) -> tuple[np.ndarray, np.ndarray]:
-    view = view_named(name)
-    stored = (hdf5.read(folders[view.stage], clip.id, *view.datasets) for clip in track(clips, f"reading {name}"))
-    rows = [view.summary(arrays, settings) for arrays in stored]
+class Table(NamedTuple):
+    """A view of some clips, with a row a window."""
+
+    features: np.ndarray
+    present: np.ndarray
+    clips: np.ndarray  # the number of each one's clip
+    lengths: list[int]  # of each clip, in its stage's rows
+
+
+def _table(name: str, clips: list[Clip], folders: hdf5.Folders, settings: FusionSettings, longest: int = 0) -> Table:
+    """A clip that is much longer than the `longest` in training is taken in windows of about that length."""
+    view, rows, owners, lengths = view_named(name), list[Any](), list[int](), list[int]()
+    for number, clip in enumerate(track(clips, f"reading {name}")):
+        stored = hdf5.read(folders[view.stage], clip.id, *view.datasets)
+        lengths.append(len(next(iter(stored.values()))) if view.timed else 0)
+        windows = [stored]
+        if longest and (count := round(lengths[-1] / longest)) > 1:
+            parts = zip(*(np.array_split(values, count) for values in stored.values()), strict=True)
+            windows = [dict(zip(stored, part, strict=True)) for part in parts]
+        own: list[Any] = [row for window in windows if (row := view.summary(window, settings)) is not None] or [None]
+        rows += own
+        owners += [number] * len(own)
     blank = np.zeros_like(next((row for row in rows if row is not None), np.zeros(1)))
     if any(row is not None and row.shape != (blank.size,) for row in rows):
         raise UserError(f"The view {name} does not give vectors of one length. Declare a View that sums up its stage.")
     table = np.array([blank if row is None else row for row in rows], np.float32)
-    return table, np.array([row is not None for row in rows])
+    return Table(table, np.array([row is not None for row in rows]), np.array(owners), lengths)
 
 
 def train(data: TrainingSet, card: Card, folder: Path) -> None:
@@ -34,9 +51,10 @@ def train(data: TrainingSet, card: Card, folder: Path) -> None:
     clips = data.train + data.validation
     labels = np.array([clip.labels for clip in clips], np.float32)
     arrays = {"mean": labels[:count].mean(axis=0)}
-    grams: dict[str, np.ndarray] = {}
+    grams, longest = dict[str, np.ndarray](), dict[str, int]()
     for name in settings.views:
-        features, present = _table(name, clips, data.folders, settings)
+        features, present, _, lengths = _table(name, clips, data.folders, settings)
+        longest[name] = max(lengths[:count])
         if present[:count].sum() < 2:
             say(f"{card.name}: the training clips have no {name}, so it is left out")
             continue
@@ -55,7 +73,7 @@ def train(data: TrainingSet, card: Card, folder: Path) -> None:
         arrays["dual"] = kernels.solve(own, weights, centred[:count])
     else:
         card.notes.append(f"no {' or '.join(settings.views)} in the training clips")
-    card.fitted = {"weights": dict(zip(grams, weights.tolist(), strict=True))}
+    card.fitted = {"weights": dict(zip(grams, weights.tolist(), strict=True)), "longest": longest}
     save_arrays(folder / ARRAYS, arrays)
 
 
@@ -71,12 +89,11 @@ def predictor(card: Card, folder: Path, device: str) -> Callable[[list[Clip], hd
 
     def parts(clips: list[Clip], folders: hdf5.Folders) -> Iterator[np.ndarray]:
         for name, view in views.items():
-            features, present = _table(name, clips, folders, settings)
-            distances = view.distances(features)
+            features, present, owners, _ = _table(name, clips, folders, settings, card.fitted["longest"][name])
+            distances, firsts = view.distances(features), np.searchsorted(owners, range(len(clips)))
             for sharpness in settings.sharpness:
                 key = f"{name} {sharpness}"
-                yield card.fitted["weights"][key] * (
-                    view.kernel(distances, present, sharpness, arrays[key]) @ arrays["dual"]
-                )
+                windows = view.kernel(distances, present, sharpness, arrays[key]) @ arrays["dual"]
+                yield card.fitted["weights"][key] * np.add.reduceat(windows, firsts) / np.bincount(owners)[:, None]
 
     return lambda clips, folders: sum(parts(clips, folders), np.tile(arrays["mean"], (len(clips), 1)))

@@ -51,8 +51,8 @@ def _any_stage(stored: Arrays, settings: Any) -> np.ndarray | None:
     return vector.filled(np.nan).astype(np.float32) if vector.count() else None
 
 
-FACE = View("face", "image", _mean_of_rows, ("faces",))
-SCENE = View("scene", "image", _mean_of_rows, ("frames",))
-VOICE = View("voice", "speech", _mean_of_rows, ("embedding",))
+FACE = View("face", "image", _mean_of_rows, ("faces",), timed=True)
+SCENE = View("scene", "image", _mean_of_rows, ("frames",), timed=True)
+VOICE = View("voice", "speech", _mean_of_rows, ("embedding",), timed=True)
 TEXT = View("text", "bert", _text, ("layers", "present"))
-BEHAVIOUR = View("behaviour", "behaviour", _behaviour, ("confidence", "observed"))
+BEHAVIOUR = View("behaviour", "behaviour", _behaviour, ("confidence", "observed"), timed=True)

@@ -1,0 +1,41 @@
+"""Whether a joint is really there. MediaPipe gives a high visibility to one in a sleeve, a shadow or a wall."""
+
+import math
+from functools import cache
+
+import numpy as np
+
+from impressions.features.landmarks import litert
+from impressions.features.landmarks.alignment import Square, cut
+from impressions.features.pose.body import Body
+from impressions.features.pose.skeleton import HIPS, JOINTS, KNEES, WRISTS
+
+HAND_PIXELS = 224
+CLAIMED = 0.5  # a lower visibility is a guess already
+LEG_HEAT = 0.6
+# The hotter a wrist is in the body model's heatmap, the less sure the hand model need be: a hand can be tucked away.
+WRIST_HEAT, HAND_PRESENCE = (0.7, 0.88), (0.8, 0)
+PINKY, INDEX, THUMB = (JOINTS.index(f"left_{part}") - WRISTS[0] for part in ("pinky", "index", "thumb"))
+
+
+@cache
+def _hand_model() -> litert.Part:
+    return litert.Part(litert.read_model("hand_landmark/hand_landmark_full.tflite"), ["input_1"], ["Identity_1"])
+
+
+def borne_out(rgb: np.ndarray, body: Body, face_side: float) -> np.ndarray:
+    """The body's visibility, with 0 for hands and legs that are not there."""
+    visibility = body.visibility.copy()
+    visibility[HIPS + KNEES] *= body.heat[HIPS + KNEES] >= LEG_HEAT
+    for wrist in (wrist for wrist in WRISTS if visibility[wrist] >= CLAIMED):
+        needed = np.interp(body.heat[wrist], WRIST_HEAT, HAND_PRESENCE)
+        fingers = (2 * body.pixels[wrist + INDEX] + body.pixels[wrist + PINKY]) / 3
+        if needed and _hand_presence(rgb, body.pixels[wrist], fingers, face_side) < needed:
+            visibility[wrist + np.array([0, PINKY, INDEX, THUMB])] = 0
+    return visibility
+
+
+def _hand_presence(rgb: np.ndarray, wrist: np.ndarray, fingers: np.ndarray, face_side: float) -> float:
+    x, y = fingers - wrist
+    square = Square(fingers[0], fingers[1], max(1.3 * face_side, 3.5 * math.hypot(x, y)), math.atan2(x, -y))
+    return _hand_model()(litert.unit_range(cut(rgb, square, HAND_PIXELS)))[0].item()

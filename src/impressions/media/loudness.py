@@ -1,0 +1,17 @@
+"""Telling sound from silence."""
+
+import numpy as np
+
+from impressions.media.timeline import SAMPLE_RATE
+
+BLOCK = SAMPLE_RATE // 10
+QUIET = 1e-3  # -60 dB
+
+
+def loudness(samples: np.ndarray) -> np.ndarray:
+    """The deviation in each whole tenth of a second."""
+    return samples[: len(samples) // BLOCK * BLOCK].reshape(-1, BLOCK).std(axis=1)
+
+
+def is_silent(samples: np.ndarray) -> bool:
+    return not (loudness(samples) > QUIET).any()
