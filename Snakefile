@@ -29,6 +29,7 @@ FEATURES = [*(paths.index(name) for name, stage in STAGES.items() if not stage.t
 
 wildcard_constraints:
     stage="|".join(STAGES),
+    fold=r"\d+",
     shard=r"\d+-of-\d+",
     model=jobs.models_of(*(model.family.name for model in jobs.models.values())),
     owner=jobs.models_of("spectral"),

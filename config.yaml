@@ -13,8 +13,11 @@ weights:
 targets:
 # The lowest and highest label possible, for all targets or as `{target: [low, high]}`.
 label_range: [0, 1]
-# `official` (the data's own) or `by_source`.
+# A manifest's own names for `video`, `source`, `split`, `fold`, `rater`, `id` or `transcript`, as `{source: interviewer}`.
+columns: {}
+# `official` (the data's own), `by_source` or `cross_validation`.
 split: official
+folds: 5
 split_seed: 0
 # `paper` for the published settings.
 preset:
@@ -91,7 +94,8 @@ image:
   layers: [6, 9, 12]
 
 speech:
-  layers: [1, 3, 6]
+  layers: [2, 3, 4, 6]
+  padded: false  # Whisper's input, to 30 seconds
 
 # Models
 
@@ -147,6 +151,7 @@ cross_attention:
 
 fusion:
   views: [face, scene, voice, text, behaviour]
+  relative: [voice]  # views that are also taken less the mean of their source, where it has 8 clips or more
   text_layers: [4, 5, 6, 7, 8, 9, 10, 11]  # of BERT; averaged
   sharpness: [0.5, 3]  # a Gaussian kernel of each, for each view
 

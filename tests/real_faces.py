@@ -11,7 +11,7 @@ import pandas as pd
 from filming import write_video
 from running import read_rows, write_rows
 
-from impressions.evaluation.metrics import interval, resampled_means
+from impressions.evaluation.uncertainty import interval
 from impressions.media.timeline import nearest
 from impressions.media.video import Video
 from impressions.storage.files import digest
@@ -82,7 +82,7 @@ def held_out_scores(work, rows, models):
     for model, (target, (low, high)) in product(models, TARGETS.items()):
         pairs = np.array([(predicted[model, row["video"].stem][target], row[target]) for row in rows], float)
         accuracy = 1 - np.abs(pairs[:, 0] - pairs[:, 1]) / (high - low)
-        ends = interval(resampled_means(accuracy, [row["source"] for row in rows]))
+        ends = interval(accuracy, [row["source"] for row in rows])
         scores[model, target] = score = Score(accuracy.mean(), *ends, np.corrcoef(pairs.T)[0, 1])
         print(f"{model:24}{target:16}" + "ACC {:.4f} ({:.4f}-{:.4f}), r {:.2f}".format(*score))
     return scores

@@ -188,7 +188,9 @@ class Work:
 
     def interrupt(self, when, *arguments, by=signal.SIGKILL, surely=True):
         quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-        with subprocess.Popen(self.command(*arguments), cwd=self.checkout, start_new_session=True, **quiet) as process:
+        # A shell's background job, which the tests may be, passes on that Ctrl-C is ignored.
+        command = ["env", "--default-signal=INT", *self.command(*arguments)]
+        with subprocess.Popen(command, cwd=self.checkout, start_new_session=True, **quiet) as process:
             while process.poll() is None and not when():
                 time.sleep(0.01)
             if process.poll() is None:

@@ -22,7 +22,7 @@ def train(data, card, folder):
 
     light = mean_light(data.train, data.folders)
     mean = np.nanmean(light, axis=0)
-    ridge = Ridge(card.settings["penalty"]).fit(np.nan_to_num(light - mean), [clip.labels for clip in data.train])
+    ridge = Ridge(card.settings["penalty"]).fit(np.nan_to_num(light - mean), data.filled_labels)
     save_arrays(folder / ARRAYS, {"mean": mean, "slopes": ridge.coef_.reshape(-1, 2), "levels": ridge.intercept_})
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from impressions.config import load_settings
-from impressions.dataset.clips import Clip, by_id, files_under, source_of
+from impressions.dataset.clips import DESIGN_NOTES, Clip, by_id, files_under, ids_of, source_of
 from impressions.dataset.demo import REFERENCE_WORDS
 from impressions.dataset.discover import unlabelled
 from impressions.evaluation import quality
@@ -39,7 +39,7 @@ Step = tuple[Extraction, Precision]
 @dataclass(frozen=True)
 class Prediction:
     clip: str
-    scores: dict[str, float]
+    scores: dict[str, float | str]
     notes: list[str]  # what to know before trusting them
 
 
@@ -68,7 +68,7 @@ def predict(
         notes = trained.notes(bool(person)) + trained.check_stages(Path(scratch))
         folders = trained.features(clips, Path(scratch), parallel)
         causes = [str(quality.describe(clip, folders)["cause"]) for clip in clips]
-        predicted = on_label_scale(scores(trained.folder, clips, folders, device), trained.card.targets)
+        predicted = on_label_scale(scores(trained.folder, clips, folders, device), trained.card.predicts)
     trained.check_parts()  # a run may have replaced it meanwhile
     return [
         Prediction(clip.id, row, [*notes, cause] if cause else notes)
@@ -83,7 +83,7 @@ def find_clips(places: Sequence[PathLike]) -> list[Clip]:
             raise UserError(f"{place} does not exist.")
         folder = unlabelled(place, list(files_under(place))) if place.is_dir() else None
         videos += [Path(str(clip.video)) for clip in folder.clips] if folder else [place]
-    return [Clip(name, str(video), source=source_of(name)) for name, video in by_id(videos).items()]
+    return [Clip(name, str(video), source=source_of(name)) for name, video in by_id(videos, ids_of(videos)).items()]
 
 
 class TrainedModel:
@@ -114,7 +114,7 @@ class TrainedModel:
             card.check_parts(place)
 
     def notes(self, has_demographics: bool) -> list[str]:
-        notes = [f"trained with {note}" for note in self.card.notes if note != "split by source"]
+        notes = [f"trained with {note}" for note in self.card.notes if note not in DESIGN_NOTES]
         if self.work and is_out_of_date(paths.card(self.folder.name), self.work):
             notes.append("its run's data or features have changed since it was trained")
         families = ((FAMILIES[card.family], card.settings) for _, card in self.readers.values())

@@ -95,7 +95,10 @@ def write_weights(folder):
 
 
 def stages(folder):
-    given = {"face": stored.face(), "transcript": {"text": np.array(" ".join(string.ascii_lowercase * 2))}}
+    given = {
+        "face": stored.face(),
+        "transcript": {"text": np.array(" ".join(string.ascii_lowercase * 2)), "language": np.array("")},
+    }
     runs = {
         "r2plus1d_18": lambda inputs: r2plus1d.extract(inputs, SETTINGS.r2plus1d)["face"],
         "vggish": lambda i: vggish.embed(SOUND, SOUND != 0, vggish.load(i.weights, i.device, i.precision.format))[

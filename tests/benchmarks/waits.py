@@ -82,10 +82,15 @@ def stored_clips(folders, count):
         )
         clips.append(Clip(f"c{index}", None, split, f"s{index // 3}", None, tuple(labels.tolist())))
         stages = {
-            "face": {"found": np.ones(FRAMES, bool), "damage": np.array("")},
+            "face": {
+                "found": np.ones(FRAMES, bool),
+                "faces": np.array(1),
+                "flaws": np.array(""),
+                "damage": np.array(""),
+            },
             "image": {name: showing(3, 3, 2, 384) for name in ("faces", "frames")},
             "speech": {"embedding": showing(1, 3, 2, 512)},
-            "bert": {"layers": showing(13, 768), "present": np.array(True)},
+            "bert": {"layers": showing(13, 768), "present": np.array(True), "unreadable": np.array(False)},
             "behaviour": {"confidence": showing(FRAMES, 13), "observed": np.ones((FRAMES, 13), bool)},
         }
         for stage, arrays in stages.items():
@@ -112,12 +117,15 @@ def results(folder, count):
             card.write(folder / name)
         with timed(f"its predictions, {count} clips"):
             scoring.predict(folder / name / "model.json", clips, known, indices, [], "cpu", table)
+    design = scores.Design()
     tables, qc = [folder / f"{name}.csv" for name in paths.SCORES], folder / "qc.csv"
     with timed(f"qc.csv and the scores, {count} clips"):
         quality.write_qc(clips, indices, [], None, qc)
-        scores.score(clips, [*models.values()], [*models], [0, 0], qc, tables)
+        scores.score(clips, [*models.values()], [*models.values()], [*models], [0, 0], design, qc, tables)
     with timed(f"the report, {count} clips"):
-        write_report(clips, [*models], [*models.values()], [*tables, qc], folder / "none", None, folder / "report.html")
+        write_report(
+            clips, [*models], [*models.values()], [*tables, qc], design, folder / "none", None, folder / "report.html"
+        )
     hdf5.write_index(index := folder / "bert.h5", folders["bert"], [clip.id for clip in clips], {"stage": "bert"})
     with timed(f"show, {count} clips"):
         command("show", index)

@@ -38,7 +38,7 @@ def test_without_a_split_column_sources_are_dealt_out_by_seed(tmp_path):
 
 def test_by_source_replaces_a_leaky_split(tmp_path):
     leaky = manifest(tmp_path, split=lambda k: ("train", "val", "test")[k % 3])
-    assert not found(leaky).split_by_source
+    assert not found(leaky).split_anew
     assert_no_shared_source(found(leaky, split="by_source").clips)
 
 
@@ -82,7 +82,7 @@ def test_a_folder_of_videos_has_no_labels(tmp_path):
         str(tmp_path / name) for name in ("a.MP4", "deep/b.webm", "c.png")
     ]
     assert not dataset.targets
-    (tmp_path / "deep/a.mov").touch()
+    (tmp_path / "a.mov").touch()
     with pytest.raises(UserError, match=r"a\.MP4 and .*a\.mov have the same id"):
         found(tmp_path)
 

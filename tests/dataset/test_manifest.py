@@ -78,11 +78,12 @@ def test_any_transcript_survives(tmp_path_factory, words, delimiter):
 
 FAULTS = {
     r"row 5: .* repeats row 2": text(rows=[*ROWS, ROWS[0]]),
-    r"row 5: .* same id, 'café one', as the video in row 2": text(rows=[*ROWS, ["other/café one.mov", *ROWS[0][1:]]]),
-    r"row 3: extraversion is empty": text(rows=replaced("^0.25$", "")),
-    r"row 4: openness is empty": text(rows=replaced("^0.9$", "")),
-    r"row 5: extraversion is 'n/a', which is not a number": "Title\n\n" + text(rows=replaced("^0.25$", "n/a")),
-    r"row 3: extraversion is 'nan'": text(rows=replaced("^0.25$", "nan")),
+    r"row 5: .* same id, 'clips_café one', as the video in row 2": text(
+        rows=[*ROWS, ["clips/café one.mov", *ROWS[0][1:]]]
+    ),
+    r"row 3: source is empty": text(rows=replaced("^b$", "")),
+    r"row 5: extraversion is 'low', which is not a number": "Title\n\n" + text(rows=replaced("^0.25$", "low")),
+    r"row 2: openness is '12%'": text(rows=[[*ROWS[0][:3], "12%", *ROWS[0][4:]]]),
     r"row 3: extraversion is 4.5, outside .*label_range": text(rows=replaced("^0.25$", "4.5")),
     r"row 3: unknown split 'validaton'; did you mean 'validation'": text(rows=replaced("validation", "validaton")),
     r"row 3: 10 cells under 9 columns": text().replace("0.75,", "0.75,well, no"),

@@ -3,7 +3,8 @@ import pytest
 from running import read_rows
 
 from impressions.dataset.clips import Clip
-from impressions.evaluation.scores import score
+from impressions.dataset.targets import Targets
+from impressions.evaluation.scores import Design, score
 from impressions.models.card import Card
 from impressions.models.predictions import write_predictions
 from impressions.storage.paths import SCORES
@@ -28,12 +29,13 @@ def tables(tmp_path_factory):
     ]
     for name, seed, run in runs:
         Card(name=name, family="x", settings={}, targets=TARGETS).write(folder / name)
-        write_predictions(folder / f"{name}{seed}.csv", clips, 0.5 + run, TARGETS)
+        write_predictions(folder / f"{name}{seed}.csv", clips, 0.5 + run, Targets(TARGETS, {}))
     write_csv(folder / "qc.csv", [{"clip": clip.id, "split": "test", "status": "ok"} for clip in clips])
     predictions, cards, seeds = zip(
         *((folder / f"{n}{s}.csv", folder / n / "model.json", s) for n, s, _ in runs), strict=True
     )
-    score(clips + training, predictions, cards, seeds, folder / "qc.csv", [folder / f"{name}.csv" for name in SCORES])
+    outputs = [folder / f"{name}.csv" for name in SCORES]
+    score(clips + training, predictions, predictions, cards, seeds, Design(), folder / "qc.csv", outputs)
     return lambda name, model="ours": [row for row in read_rows(folder / f"{name}.csv") if row["model"] == model]
 
 

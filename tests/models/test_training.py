@@ -134,3 +134,11 @@ def test_any_number_of_readers_gives_the_same_batches(monkeypatch, threads):
 
     order = np.random.default_rng(0).permutation(11).tolist()
     assert read == [order[:4], order[4:8], order[8:]]
+
+
+def test_a_blank_label_pulls_on_nothing():
+    labels, scores = torch.tensor([[0.2, torch.nan], [0.4, 0.9], [0.6, 0.7]]), torch.zeros(3, 2, requires_grad=True)
+    (network := Network(2)).label_scale.fit([labels])
+    network.squared_error(scores, labels).backward()
+    assert network.label_scale.mean.tolist() == pytest.approx([0.4, 0.8])
+    assert (scores.grad != 0).tolist() == [[True, False], [True, True], [True, True]]

@@ -18,13 +18,13 @@ from impressions.commands.fit_action_units import read_examples
 from impressions.config import load_settings
 from impressions.dataset.clips import BIG_FIVE, Clip
 from impressions.dataset.demo import demo_dataset
-from impressions.evaluation.metrics import interval, resampled_means
+from impressions.evaluation.uncertainty import interval
 from impressions.features.behaviour import extract as behaviour
 from impressions.features.behaviour.openface import read_openface
 from impressions.features.face.action_unit_fit import Fitter, agreement
 from impressions.features.inputs import Inputs
 from impressions.features.r2plus1d import extract as r2plus1d
-from impressions.media.audio import read_sound
+from impressions.media.audio import sound_parts
 from impressions.media.video import Video
 from impressions.models import scoring
 from impressions.storage import hdf5
@@ -60,7 +60,7 @@ def leads_on_motion(work, clips):
     for model in ("mean", *NETWORKS):
         rows = {row["clip"]: row for row in read_rows(work.results / f"predictions/{model}.csv")}
         accuracy[model] = np.array([1 - abs(float(rows[c.id]["extraversion"]) - c.labels[2]) for c in tested])
-    low, high = interval(resampled_means(accuracy["mean"], [clip.source for clip in tested]))
+    low, high = interval(accuracy["mean"], [clip.source for clip in tested])
     print(
         f"\nextraversion: { ({model: round(own.mean(), 3) for model, own in accuracy.items()}) }, {low:.3f}-{high:.3f}"
     )
@@ -75,7 +75,7 @@ def test_both_networks_read_the_demos_motion_and_nothing_else_gives_it_away(demo
     for clip in clips:
         video = Video(Path(clip.video))
         held = [next(video.frames()).rgb] * round(video.duration * 30)
-        path = write_video(tmp_path / f"{clip.id}.mp4", held, sound=read_sound(video).samples)
+        path = write_video(tmp_path / f"{clip.id}.mp4", held, sound=next(sound_parts(video)).samples)
         row = {"video": path, "split": clip.split, "transcript": clip.transcript}
         rows.append(row | dict(zip(BIG_FIVE, clip.labels, strict=True)))
     write_rows(tmp_path / "manifest.csv", rows)

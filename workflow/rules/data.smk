@@ -128,8 +128,31 @@ use rule list_clips as list_labels_to_fit with:
 use rule list_clips as list_labels_to_score with:
     input:
         missing=jobs.missing,
-        recipe=recipe(paths.ALL_LABELS, clips=jobs.rows(*LABELLED), targets=TARGETS),
+        recipe=recipe(paths.ALL_LABELS, clips=jobs.rows(*LABELLED, "fold"), targets=TARGETS),
     output:
         paths.ALL_LABELS,
     pathvars:
         rule="list_labels_to_score",
+
+
+FOLD_CLIPS, FOLD_LABELS = (paths.of_fold(listing, "{fold}") for listing in (paths.CLIPS, paths.FIT_LABELS))
+
+
+use rule list_clips as list_clips_of_fold with:
+    input:
+        missing=jobs.missing,
+        recipe=recipe(FOLD_CLIPS, clips=jobs.rows("split", "source", "demographics"), targets=[]),
+    output:
+        FOLD_CLIPS,
+    pathvars:
+        rule="list_clips_of_fold/{fold}",
+
+
+use rule list_clips as list_labels_without_fold with:
+    input:
+        missing=jobs.missing,
+        recipe=recipe(FOLD_LABELS, clips=jobs.rows(*LABELLED, splits=("train", "validation")), targets=TARGETS),
+    output:
+        FOLD_LABELS,
+    pathvars:
+        rule="list_labels_without_fold/{fold}",

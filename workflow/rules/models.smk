@@ -1,12 +1,15 @@
 # Training and prediction. No rule here is given a test label.
 # The code of family NAME is src/impressions/models/NAME/fit.py, and its settings are `NAME` in config.yaml.
+# Under cross-validation, MODEL.foldK is a model of its own, whose labels lack that fold.
+
+fit_labels = jobs.of_fold(paths.FIT_LABELS)  # results/labels/fit.csv, or results/labels/foldK/fit.csv
 
 
 rule train_segment_network:
     """The C3D-Transformer, with domain-specific learning. Variants that agree on it have one owner."""
     input:
         faces=paths.index("face"),
-        labels=paths.FIT_LABELS,
+        labels=fit_labels,
         checked=paths.QC_PASSED,
         recipe=recipe(
             paths.weights("segments", "{model}"),
@@ -71,7 +74,7 @@ rule train_regressor:
     """The spectral model's multi-task regressor. The rules of the other families take their command from this one."""
     input:
         features=jobs.features("spectral", "segments"),
-        labels=paths.FIT_LABELS,
+        labels=fit_labels,
         checked=jobs.checked,
         recipe=jobs.model_recipe(),
     output:
@@ -97,7 +100,7 @@ rule train_regressor:
 use rule train_regressor as train_cross_attention with:
     input:
         features=jobs.features("r2plus1d", "vggish", "face", "behaviour", "bert"),
-        labels=paths.FIT_LABELS,
+        labels=fit_labels,
         checked=jobs.checked,
         recipe=jobs.model_recipe(),
     pathvars:
@@ -111,7 +114,7 @@ use rule train_regressor as train_cross_attention with:
 use rule train_regressor as fit_kernels with:
     input:
         features=jobs.features(),
-        labels=paths.FIT_LABELS,
+        labels=fit_labels,
         checked=jobs.checked,
         recipe=jobs.model_recipe(),
     pathvars:
@@ -125,7 +128,7 @@ use rule train_regressor as fit_kernels with:
 use rule train_regressor as fit_baseline with:
     input:
         features=[],
-        labels=paths.FIT_LABELS,
+        labels=fit_labels,
         recipe=jobs.model_recipe(),
     pathvars:
         rule="fit_baseline",
@@ -140,7 +143,7 @@ if jobs.added_families:
     use rule train_regressor as train_extension with:
         input:
             features=jobs.features(),
-            labels=paths.FIT_LABELS,
+            labels=fit_labels,
             checked=jobs.checked,
             recipe=jobs.model_recipe(),
         pathvars:
@@ -154,8 +157,8 @@ rule fit_ensemble:
     """Mix the other models by their validation predictions."""
     input:
         predictions=jobs.members,
-        models=lambda wildcards: [paths.card(name) for name in jobs.models.members],
-        labels=paths.FIT_LABELS,
+        models=lambda wildcards: [paths.card(name) for name in jobs.models.members_of(wildcards.model)],
+        labels=fit_labels,
         recipe=jobs.model_recipe(),
     output:
         "results/models/{model}/model.json",
@@ -175,17 +178,17 @@ rule predict:
     """A model's scores for every clip. Only `same_source` reads the labels, and only the ensemble has members."""
     input:
         model="results/models/{model}/model.json",
-        clips=paths.CLIPS,
+        clips=jobs.of_fold(paths.CLIPS),
         features=jobs.features(),
-        labels=paths.FIT_LABELS,
+        labels=fit_labels,
         members=jobs.members,
         recipe=recipe(
-            paths.predictions("{model}"),
+            jobs.table("{model}"),
             code=lambda wildcards: ["impressions.models.scoring", *jobs.family_code(wildcards)],
             device=settings.device,
         ),
     output:
-        "results/predictions/{model}.csv",
+        jobs.table("{model}"),
     log:
         "logs/predict/{model}.log",
     benchmark:
@@ -198,3 +201,23 @@ rule predict:
         "python -m impressions.job models.scoring:predict --model {input.model} --clips {input.clips}"
         " --features {input.features} --labels {input.labels} --members {input.members}"
         " --recipe {input.recipe} --output {output} 2> {log}"
+
+
+if project.folds:
+
+    rule pool_folds:
+        """Every labelled clip once, as scored by the model that was fitted without its fold."""
+        input:
+            predictions=jobs.tables_of_folds,
+            labels=paths.ALL_LABELS,
+            recipe=recipe(paths.predictions("{model}"), folds=project.folds, targets=project.targets),
+        output:
+            paths.predictions("{model}"),
+        log:
+            "logs/pool_folds/{model}.log",
+        localrule: True
+        conda:
+            ENVIRONMENT
+        shell:
+            "python -m impressions.job models.predictions:pool"
+            " --predictions {input.predictions} --labels {input.labels} --recipe {input.recipe} --output {output} 2> {log}"

@@ -1,6 +1,7 @@
 # Data quality and scores.
 
 SCORED = jobs.models.repeats(*jobs.models.chosen)  # with each seed of each
+RELIABILITY = [paths.RELIABILITY] if project.dataset.ratings else []
 
 
 rule describe_clips:
@@ -61,15 +62,33 @@ rule check_words:
         " --clips {input.clips} --features {input.features} --recipe {input.recipe} --output {output} 2> {log}"
 
 
+rule measure_reliability:
+    """How far the raters agree, where the manifest has a row for each."""
+    input:
+        recipe=recipe(paths.RELIABILITY, ratings=jobs.ratings, targets=TARGETS),
+    output:
+        report(paths.RELIABILITY, category="Data"),
+    log:
+        "logs/measure_reliability.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    shell:
+        "python -m impressions.job evaluation.reliability:write_reliability"
+        " --recipe {input.recipe} --output {output} 2> {log}"
+
+
 rule score:
     """Compare the predictions with the labels."""
     input:
         predictions=[paths.predictions(name) for name in SCORED],
+        validation=[jobs.table(name) for name in SCORED],
         models=[paths.card(name) for name in SCORED],
+        reliability=RELIABILITY,
         labels=paths.ALL_LABELS,
         qc=paths.QC,
         checked=paths.QC_PASSED,
-        recipe=recipe(paths.ACC, seeds=[jobs.models[name].seed for name in SCORED]),
+        recipe=recipe(paths.ACC, seeds=[jobs.models[name].seed for name in SCORED], design=project.design),
     output:
         **{name: report(path, category="Scores") for name, path in paths.SCORES.items()},
     log:
@@ -79,7 +98,8 @@ rule score:
         ENVIRONMENT
     shell:
         "python -m impressions.job evaluation.scores:score --predictions {input.predictions} --models {input.models}"
-        " --labels {input.labels} --qc {input.qc} --recipe {input.recipe} --output {output} 2> {log}"
+        " --validation {input.validation} --labels {input.labels} --qc {input.qc}"
+        " --recipe {input.recipe} --output {output} 2> {log}"
 
 
 rule compare_with_papers:
@@ -88,7 +108,7 @@ rule compare_with_papers:
         predictions=[paths.predictions(jobs.models.twin(name)) for name in settings.ablations],
         labels=paths.ALL_LABELS,
         checked=paths.QC_PASSED,
-        recipe=recipe(paths.ABLATIONS, published=jobs.published, targets=project.dataset.targets),
+        recipe=recipe(paths.ABLATIONS, published=jobs.published, targets=project.targets, design=project.design),
     output:
         report(paths.ABLATIONS, category="Scores"),
     log:
@@ -104,7 +124,7 @@ rule compare_with_papers:
 rule write_report:
     """One page of scores, curves, leakage, data quality and time."""
     input:
-        tables=lambda wildcards: [*paths.SCORES.values(), paths.QC, *jobs.ablations()],
+        tables=lambda wildcards: [*paths.SCORES.values(), paths.QC, *RELIABILITY, *jobs.ablations()],
         predictions=[paths.predictions(name) for name in jobs.models.chosen],
         models=[paths.card(name) for name in jobs.models.chosen],
         labels=paths.ALL_LABELS,
@@ -112,6 +132,7 @@ rule write_report:
         recipe=recipe(
             paths.REPORT,
             benchmarks=paths.BENCHMARKS,
+            design=project.design,
             contents=lambda wildcards: [jobs.ablations(), settings.report_faces],
         ),
     output:

@@ -1,6 +1,7 @@
 """`impressions predict`."""
 
 import os
+from collections import Counter
 from pathlib import Path
 
 from impressions.dataset.table import read_table
@@ -13,6 +14,11 @@ from impressions.storage.recipes import is_out_of_date
 from impressions.storage.tables import csv_text, read_csv
 
 
+def _validated(table: Path, column: str) -> dict[str, float]:
+    rows = read_csv(table) if table.exists() else []
+    return {row["model"]: float(row[column]) for row in rows if row["split"] == "validation" and row[column]}
+
+
 def model_folder(work: Path, name: str | None) -> Path:
     trained = {card.parent.name: card.parent for card in work.glob(paths.card("*"))}
     if name and (name not in trained and Path(name).is_dir()):
@@ -22,8 +28,7 @@ def model_folder(work: Path, name: str | None) -> Path:
             f"{work.absolute()} has no trained models. Give the run's folder with -d, or a model's with --model."
         )
     if name is None:
-        rows = read_csv(work / paths.ACC) if (work / paths.ACC).exists() else []
-        scores = {row["model"]: float(row["mean"]) for row in rows if row["split"] == "validation"}
+        scores = _validated(work / paths.ACC, "mean") or _validated(work / paths.SCORES["classes"], "balanced_accuracy")
         if not (candidates := [model for model in trained if model in (scores or trained) and model not in BASELINES]):
             raise UserError(f"{work.absolute()} has only baselines. Train a model, or name one with --model.")
         name = max(sorted(candidates), key=lambda own: (not is_out_of_date(paths.card(own), work), scores.get(own, 0)))
@@ -38,15 +43,16 @@ def model_folder(work: Path, name: str | None) -> Path:
 def transcripts(given: str | None, videos: list[str]) -> dict[str, str]:
     if given is None:
         return {}
-    if given.lower().endswith((".csv", ".tsv")):
+    if given.lower().endswith((".csv", ".tsv", ".xlsx")):
         rows = read_table(Path(given), "video")
         if "transcript" not in rows[0].cells:
             raise UserError(f"{given} has no column 'transcript'.")
-        return {
-            Path(row.cells["video"].replace("\\", "/")).stem: words
-            for row in rows
-            if (words := row.cells["transcript"])
-        }
+        said = {Path(row.cells["video"].replace("\\", "/")): row.cells["transcript"] for row in rows}
+        by_path = {(Path(given).parent / video).resolve(): words for video, words in said.items()}
+        names = Counter(video.stem for video in said)
+        by_name = {video.stem: words for video, words in said.items() if names[video.stem] == 1}
+        paired = ((clip.id, Path(str(clip.video))) for clip in find_clips(videos))
+        return {name: words for name, own in paired if (words := by_path.get(own.resolve(), by_name.get(own.stem)))}
     if given.lower().endswith(".txt") and not os.path.isfile(given):  # noqa: PTH113
         raise UserError(f"{given} does not exist.")
     if len(clips := find_clips(videos)) > 1:

@@ -25,6 +25,7 @@ CODES = {
     "ethnicity": {"1": "asian", "2": "caucasian", "3": "african-american"},
     "gender": {"1": "male", "2": "female"},
 }
+AGE_GROUPS = dict(zip("12345678", ("0-6", "7-13", "14-18", "19-24", "25-32", "33-45", "46-60", "61+"), strict=True))
 
 Labels = dict[str, tuple[float, ...]]
 
@@ -60,12 +61,13 @@ def read_chalearn(folder: Path, files: Sequence[Path], wanted: Sequence[str] | N
     ids = {clip.id for clip in clips}
     if len(ids) < len(clips):
         raise UserError(f"{folder}: {len(clips) - len(ids)} clips are listed in more than one split.")
-    videos = by_id(file for file in files if file.suffix.lower() == ".mp4" and file.stem in ids)
+    videos = by_id([file for file in files if file.suffix.lower() == ".mp4" and file.stem in ids])
     zips = [file for file in files if VIDEO_ARCHIVE.fullmatch(file.name) and not LABEL_ARCHIVE.fullmatch(file.name)]
     if videos or zips:
         home = unpacked if zips else folder
         clips = [clip._replace(video=str(videos.get(clip.id) or home / f"{clip.id}.mp4")) for clip in clips]
-    return Dataset(clips, dict.fromkeys(targets, (0.0, 1.0)), zips if len(videos) < len(ids) else [])
+    to_unpack = zips if len(videos) < len(ids) else []
+    return Dataset(clips, dict.fromkeys(targets, (0.0, 1.0)), to_unpack, age_groups=AGE_GROUPS)
 
 
 def _read_annotations(files: Sequence[Path], targets: list[str]) -> tuple[dict[str, Labels], dict[str, dict[str, str]]]:

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
@@ -20,7 +20,9 @@ VIDEO_SUFFIXES = frozenset(
 SOUND_SUFFIXES = frozenset({".wav", ".mp3", ".m4a", ".flac", ".opus", ".ogg", ".oga", ".aac", ".wma", ".aiff", ".aif"})
 IMAGE_SUFFIXES = frozenset({".jpg", ".jpeg", ".png"})
 MEDIA_SUFFIXES = VIDEO_SUFFIXES | SOUND_SUFFIXES | IMAGE_SUFFIXES
+BY_SOURCE, SOURCES_UNKNOWN = DESIGN_NOTES = ("split by source", "who is in each clip is not known")
 CHALEARN_NAME = re.compile(r"([\w-]{11})\.\d{3}")
+PERSONAL_FOLDER = re.compile(r"(?:pp?|s|id|sub|subj|subject|participant|person|speaker)[-_ ]?(\d+)", re.IGNORECASE)
 
 
 class Clip(NamedTuple):
@@ -29,8 +31,9 @@ class Clip(NamedTuple):
     split: str | None = None
     source: str = ""
     transcript: str | None = None  # None: Whisper listens. Empty: nothing was said.
-    labels: tuple[float, ...] | None = None  # scaled to 0-1
+    labels: tuple[float, ...] | None = None  # scaled to 0-1, and NaN where blank
     demographics: dict[str, str] | None = None
+    fold: str | None = None
 
 
 @dataclass
@@ -38,16 +41,39 @@ class Dataset:
     clips: list[Clip]
     targets: dict[str, tuple[float, float]] = field(default_factory=dict)  # with the range of each
     archives: list[Path] = field(default_factory=list)  # to be unpacked before the videos exist
-    split_by_source: bool = False
+    classes: dict[str, list[str]] = field(default_factory=dict)  # of the targets that have them; see targets.py
+    ratings: dict[str, dict[str, list[float]]] = field(default_factory=dict)  # by clip and rater, if there are several
+    cells: dict[str, dict[str, str]] = field(default_factory=dict)  # each clip's, in the `unused` columns
+    unused: list[str] = field(default_factory=list)
+    age_groups: dict[str, str] = field(default_factory=dict)  # the years that each code stands for
+    sources_known: bool = True
+    split_anew: bool = False
     missing: list[Clip] = field(default_factory=list)  # skipped, as their video is not there
     passed_over: list[Path] = field(default_factory=list)  # the files of a folder that are not clips
     listed: set[str] = field(default_factory=set)  # the ids of all in the data, whether or not this run uses them
 
 
-def source_of(clip: str) -> str:
-    """The video that a clip was cut from, where its name tells; otherwise the clip itself."""
-    match = CHALEARN_NAME.fullmatch(clip)
-    return match[1] if match else clip
+def source_of(name: str, clip: str = "") -> str:
+    """The video that a clip was cut from, where its file's name tells; otherwise the clip itself."""
+    match = CHALEARN_NAME.fullmatch(name)
+    return match[1] if match else clip or name
+
+
+def ids_of(videos: Sequence[Path]) -> list[str]:
+    """File names less the extension. If two are alike, all get as many of their folders as it takes, as in P01_talk.
+
+    So a further clip changes no id, unless it is the first to be alike. A participant's folder counts from the start.
+    """
+    places = [[*(part for part in video.parent.parts if part not in ("/", "..")), video.stem] for video in videos]
+    for depth in range(1, max(map(len, places), default=0) + 1):
+        if len({tuple(place[-depth:]) for place in places}) == len(places):
+            return ["_".join(place[-max(depth, 2 if _is_personal(place) else 1) :]) for place in places]
+    return ["_".join(place) for place in places]
+
+
+def _is_personal(place: list[str]) -> bool:
+    folder = PERSONAL_FOLDER.fullmatch(place[-2]) if len(place) > 1 else None
+    return bool(folder and folder[1] not in place[-1])
 
 
 def is_hidden(name: str) -> bool:
@@ -80,9 +106,9 @@ def as_on_disk(path: Path) -> Path:
     return next(filter(Path.exists, spellings), path)
 
 
-def by_id(videos: Iterable[Path]) -> dict[str, Path]:
+def by_id(videos: Sequence[Path], ids: Iterable[str] | None = None) -> dict[str, Path]:
     found: dict[str, Path] = {}
-    for video in map(legible, videos):
-        if found.setdefault(video.stem, video) != video:
-            raise UserError(f"{found[video.stem]} and {video} have the same id, '{video.stem}'. Rename or remove one.")
+    for name, video in zip(ids or (video.stem for video in videos), map(legible, videos), strict=True):
+        if found.setdefault(name, video) != video:
+            raise UserError(f"{found[name]} and {video} have the same id, '{name}'. Rename or remove one.")
     return found

@@ -17,6 +17,7 @@ from impressions.dataset.clips import (
     Dataset,
     by_id,
     files_under,
+    ids_of,
 )
 from impressions.dataset.demo import demo_dataset
 from impressions.dataset.listing import Rows, write_missing
@@ -34,14 +35,9 @@ def discover(settings: DataSettings, data: Path | None, made: Path) -> Dataset:
         dataset.missing = missing_videos(dataset.clips, settings.missing)
         absent = {clip.id for clip in dataset.missing}
         dataset.clips = [clip for clip in dataset.clips if clip.id not in absent]
-    if dataset.targets:
-        if settings.split == "by_source" or dataset.clips[0].split is None:
-            dataset.clips = splits.by_source(dataset.clips, settings.split_seed)
-            dataset.split_by_source = True
-        if not any(clip.split == TRAIN for clip in dataset.clips):
-            raise UserError(f"{data} has no training clips.")
-        dataset.clips = splits.with_validation(dataset.clips, settings.split_seed)
     dataset.clips.sort(key=lambda clip: clip.id)
+    if dataset.targets:
+        splits.apply(dataset, settings)
     return dataset
 
 
@@ -57,7 +53,7 @@ def _read(settings: DataSettings, data: Path | None, made: Path) -> Dataset:
     if data is None:
         return _narrowed(demo_dataset(settings.demo, made), settings.targets)
     if data.is_file():
-        return read_manifest(data, settings.targets, settings.label_range)
+        return read_manifest(data, settings.targets, settings.label_range, settings.columns)
     if not data.is_dir():
         raise UserError(f"data is {data}, which does not exist. Give `demo`, a manifest or a folder.")
     files = list(files_under(data))
@@ -78,13 +74,19 @@ def _narrowed(dataset: Dataset, wanted: Sequence[str] | None) -> Dataset:
 
 def unlabelled(folder: Path, files: Sequence[Path]) -> Dataset:
     """A sound file or a picture that is named after a video is its sound track or its thumbnail."""
-    found: dict[str, Path] = {}
-    for suffixes in (VIDEO_SUFFIXES, SOUND_SUFFIXES, IMAGE_SUFFIXES):
-        found |= by_id(file for file in files if file.suffix.lower() in suffixes and file.stem not in found)
+    videos, sounds, stills = (
+        [file for file in files if file.suffix.lower() in suffixes]
+        for suffixes in (VIDEO_SUFFIXES, SOUND_SUFFIXES, IMAGE_SUFFIXES)
+    )
+    filmed = {video.with_suffix("") for video in videos}
+    taken = videos + [sound for sound in sounds if sound.with_suffix("") not in filmed]
+    names = {file.stem for file in taken}
+    taken += [still for still in stills if still.stem not in names]
+    found = by_id(taken, ids_of([file.relative_to(folder) for file in taken]))
     if not found:
         raise UserError(f"{folder} holds no videos, and none of ChaLearn's label files.")
     clips = [Clip(name, str(path), source=name) for name, path in found.items()]
-    return Dataset(clips, passed_over=sorted(set(files) - set(found.values())))
+    return Dataset(clips, sources_known=False, passed_over=sorted(set(files) - set(found.values())))
 
 
 def missing_videos(clips: Sequence[Clip], policy: str, exists: Callable[[str], bool] = os.path.isfile) -> list[Clip]:

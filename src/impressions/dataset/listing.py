@@ -1,6 +1,7 @@
 """The run's own lists of clips, as CSV. A job reads the one that has what it may know: training's has no test clip."""
 
 import json
+import math
 import time
 from collections.abc import Sequence
 from pathlib import Path
@@ -12,7 +13,7 @@ from impressions.dataset.clips import Clip
 from impressions.storage.files import write_text
 from impressions.storage.tables import read_csv, write_csv
 
-FIXED, PERSON = ("clip", "split", "source"), "person."
+FIXED, FOLD, PERSON = ("clip", "split", "source"), "fold", "person."
 # For a job's parameter that is given, in its recipe, some of each clip's fields under its id.
 Rows = Annotated[list[Clip], BeforeValidator(lambda rows: [{"id": name, **own} for name, own in rows.items()])]
 
@@ -21,8 +22,11 @@ def write_listing(clips: Rows, targets: list[str], missing: Path | None, output:
     """Labels are on 0-1, in full precision."""
     absent, rows = {clip.id for clip in missing_clips(missing)}, []
     for clip in (clip for clip in clips if clip.id not in absent):
-        row = dict(zip(FIXED, (clip.id, clip.split, clip.source), strict=True))
-        row |= dict(zip(targets, map(repr, clip.labels or ()), strict=False))
+        row = dict(zip(FIXED, (clip.id, clip.split, clip.source), strict=True)) | (
+            {FOLD: clip.fold} if clip.fold else {}
+        )
+        labels = clip.labels or [math.nan] * len(targets)
+        row |= {name: "" if math.isnan(label) else repr(label) for name, label in zip(targets, labels, strict=True)}
         row |= {PERSON + name: value for name, value in (clip.demographics or {}).items()}
         # A leading apostrophe is taken off on reading, as the tables put one before what a spreadsheet would run.
         rows.append({name: f"'{cell}" if cell and cell.startswith("'") else cell for name, cell in row.items()})
@@ -32,12 +36,12 @@ def write_listing(clips: Rows, targets: list[str], missing: Path | None, output:
 def read_listing(path: Path) -> list[Clip]:
     clips = []
     for written in read_csv(path):
-        row = {name: cell.removeprefix("'") for name, cell in written.items() if cell}
-        clip, split, source = (row.pop(name, "") for name in FIXED)
+        row = {name: cell.removeprefix("'") for name, cell in written.items()}
+        clip, split, source, fold = (row.pop(name, "") for name in (*FIXED, FOLD))
         person = {name.removeprefix(PERSON): row.pop(name) for name in list(row) if name.startswith(PERSON)}
-        clips.append(
-            Clip(clip, None, split or None, source, None, tuple(map(float, row.values())) or None, person or None)
-        )
+        labels = tuple(float(cell or "nan") for cell in row.values()) if any(row.values()) else None
+        given = {name: value for name, value in person.items() if value}
+        clips.append(Clip(clip, None, split or None, source, None, labels, given or None, fold or None))
     return clips
 
 

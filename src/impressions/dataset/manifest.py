@@ -2,130 +2,156 @@
 
 import os
 import re
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
+from impressions.dataset import columns, labels
 from impressions.dataset.clips import (
-    BIG_FIVE,
+    CHALEARN_NAME,
     DEMOGRAPHICS,
     MEDIA_SUFFIXES,
-    TEST,
-    TRAIN,
-    VALIDATION,
     Clip,
     Dataset,
     as_on_disk,
+    ids_of,
     source_of,
 )
+from impressions.dataset.settings import Columns
 from impressions.dataset.table import NUMBER, Row, column_name, read_table
 from impressions.runtime.errors import UserError, unknown
 from impressions.runtime.sections import Range
 
-NOT_LABELS = ("video", "split", "source", "transcript", *DEMOGRAPHICS)
-SPLIT_NAMES = {
-    **dict.fromkeys(("train", "training"), TRAIN),
-    **dict.fromkeys(("validation", "val", "valid", "dev", "development"), VALIDATION),
-    **dict.fromkeys(("test", "testing"), TEST),
-}
 SWALLOWED_ROW = re.compile(rf"[\r\n].*({'|'.join(map(re.escape, MEDIA_SUFFIXES))})\s*[,;\t]", re.I)
-RANGE_ADVICE = " If the labels have another scale, state it, as in 'label_range=[1,7]'."
+FILE_NAME = re.compile(r"[^./\\\x00-\x1f][^/\\\x00-\x1f]{0,150}")
+DECIMAL = re.compile(r"-?\d*[.,]\d+")
 
 
-def read_manifest(path: Path, wanted: Sequence[str] | None, label_range: Range | Mapping[str, Range]) -> Dataset:
-    rows = read_table(path, "video")
-    targets = _ranges(rows, _choose_targets(path, rows, wanted), label_range)
-    splits = [_split(row) for row in rows]
-    # A challenge's test set comes without labels. A test set with only some is a mistake.
-    test_has_labels = any(
-        row.cells[name] for row, split in zip(rows, splits, strict=True) if split == TEST for name in targets
-    )
-    spelling: dict[str, str] = {}
-    clips: dict[str, tuple[Clip, Row]] = {}
-    for row, split in zip(rows, splits, strict=True):
-        labelled = targets and (split != TEST or test_has_labels)
-        # A column that is predicted must not also reach a model as an input.
-        person = {
-            name: row.cells[name].casefold() for name in DEMOGRAPHICS if row.cells.get(name) and name not in targets
-        }
-        clip = _clip(row, split)._replace(
-            labels=_labels(row, targets) if labelled else None, demographics=person or None
-        )
-        if spelling.setdefault(clip.source.casefold(), clip.source) != clip.source and row.cells.get("source"):
-            raise row.error(
-                f"the source '{clip.source}' is also written '{spelling[clip.source.casefold()]}'. Use one spelling."
-            )
-        if clip.id in clips:
-            other, first = clips[clip.id]
-            cause = "repeats" if other.video == clip.video else f"has the same id, '{clip.id}', as the video in"
-            raise row.error(f"{row.cells['video']} {cause} row {first.line}.")
-        clips[clip.id] = clip, row
-    return Dataset([clip for clip, _ in clips.values()], targets)
+@dataclass
+class Sheet:
+    """A manifest's rows, with those of one video together."""
+
+    path: Path
+    roles: dict[str, str]
+    videos: dict[Path, list[Row]]  # as they are written
+
+    def cell(self, rows: list[Row], column: str | None) -> str:
+        """What a clip's rows say. Its raters' rows may leave it blank, but must not differ."""
+        said = [row for row in rows if column and row.cells.get(column)]
+        for row in said[1:]:
+            if (own := row.cells[str(column)]).casefold() != (first := said[0].cells[str(column)]).casefold():
+                raise row.error(f"{column} is '{own}', and '{first}' for the same video in row {said[0].line}.")
+        return said[0].cells[str(column)] if said else ""
+
+    def role(self, rows: list[Row], role: str) -> str:
+        return self.cell(rows, self.roles.get(role))
 
 
-def _choose_targets(path: Path, rows: list[Row], wanted: Sequence[str] | None) -> list[str]:
-    columns = rows[0].cells
-    if wanted:
-        names = list(dict.fromkeys(map(column_name, wanted)))
-        for name in names:
-            if name not in columns:
-                raise UserError(f"{path}: {unknown('target', name, columns)}")
-            if name in ("clip", "model", "n", "mean", "note", *NOT_LABELS[:4]):
-                raise UserError(f"{path}: a target cannot be called '{name}', which results use. Rename the column.")
-        return names
-    for five in (BIG_FIVE, (*BIG_FIVE[:4], "neuroticism")):
-        if all(name in columns for name in five):
-            return list(five)
-    numeric = [
-        name for name in columns if name not in NOT_LABELS and any(NUMBER.fullmatch(r.cells[name]) for r in rows)
-    ]
-    if numeric:
+def read_manifest(
+    path: Path, wanted: Sequence[str] | None, label_range: Range | Mapping[str, Range], asked: Columns | None = None
+) -> Dataset:
+    asked = asked or Columns()
+    rows = read_table(path, column_name(asked.video or "video"))
+    names = labels.named_targets(path, list(rows[0].cells), wanted)
+    sheet = Sheet(path, columns.roles(path, rows, asked, names), defaultdict(list))
+    for row in rows:
+        sheet.videos[_video(row, sheet.roles)].append(row)
+    unused = [name for name in rows[0].cells if name not in (*sheet.roles.values(), *DEMOGRAPHICS, *names)]
+    if (
+        wanted is None
+        and not names
+        and (numeric := [n for n in unused if any(NUMBER.fullmatch(row.cells[n]) for row in rows)])
+    ):
         raise UserError(
-            f"{path} does not have the Big Five ({', '.join(BIG_FIVE)}). "
-            f"Name the labels to predict, from among these: 'targets=[{','.join(numeric)}]'."
+            f"{path} does not have the Big Five ({', '.join(labels.BIG_FIVE)}). "
+            f"Name the labels to predict, from among these: 'targets=[{','.join(numeric)}]', "
+            "or none: 'targets=[]'."
         )
-    return []
+    targets = labels.read_targets(rows, names, label_range)
+    dataset = Dataset([], targets.ranges, classes=targets.classes, unused=unused)
+    for (video, own), name in zip(sheet.videos.items(), _ids(sheet), strict=True):
+        ratings = {rater: labels.labels_of(row, names, targets) for rater, row in _by_rater(sheet, own).items()}
+        # A column that is predicted must not also reach a model as an input.
+        cells = {key: sheet.cell(own, key) for key in DEMOGRAPHICS if key not in names}
+        person = {key: _plain(cell) for key, cell in cells.items() if not labels.is_blank(cell)}
+        clip = _clip(sheet, name, video)._replace(labels=labels.averaged([*ratings.values()]))
+        dataset.clips.append(clip._replace(demographics=person or None))
+        dataset.ratings |= {name: ratings} if len(rows) > len(sheet.videos) else {}
+        dataset.cells[name] = {key: own[0].cells[key] for key in unused if len({row.cells[key] for row in own}) == 1}
+    dataset.sources_known = _are_sources_known(sheet, dataset)
+    return dataset
 
 
-def _ranges(rows: list[Row], targets: list[str], label_range: Range | Mapping[str, Range]) -> dict[str, Range]:
-    if isinstance(label_range, Mapping):
-        stated = {column_name(name): ends for name, ends in label_range.items()}
-        if stray := set(stated) - set(rows[0].cells):
-            raise UserError(f"Setting label_range: {unknown('column', stray.pop(), rows[0].cells)}")
-        ranges = {name: stated.get(name, (0.0, 1.0)) for name in targets}
-    else:
-        ranges = dict.fromkeys(targets, label_range)
-    if any(low >= high for low, high in ranges.values()):
-        raise UserError(f"Setting label_range is {label_range}. Give the lowest label, then the highest.")
-    return ranges
+def _plain(cell: str) -> str:
+    return f"{float(cell.replace(',', '.')):g}" if NUMBER.fullmatch(cell) else cell.casefold()
 
 
-def _split(row: Row) -> str | None:
-    if "split" not in row.cells:
-        return None
-    name = row.cells["split"].casefold()
-    if name not in SPLIT_NAMES:
-        raise row.error(unknown("split", name, SPLIT_NAMES) if name else "split is empty.")
-    return SPLIT_NAMES[name]
-
-
-def _labels(row: Row, targets: Mapping[str, Range]) -> tuple[float, ...]:
-    return tuple(
-        (row.number(name, low, high, RANGE_ADVICE) - low) / (high - low) for name, (low, high) in targets.items()
-    )
-
-
-def _clip(row: Row, split: str | None) -> Clip:
-    video = row.path.parent / os.path.expanduser(row.cells["video"].replace("\\", "/"))  # noqa: PTH111
-    if not row.cells["video"] or video.stem in ("", ".", ".."):
+def _video(row: Row, roles: dict[str, str]) -> Path:
+    video = Path(os.path.normpath(os.path.expanduser(row.cells[roles["video"]].replace("\\", "/"))))  # noqa: PTH111
+    if video.stem in ("", ".", ".."):
         raise row.error("video names no file.")
-    if row.cells.get("transcript", "").isdecimal() and list(row.cells.values())[-2] == "0":
+    transcript = row.cells.get(roles.get("transcript", ""), "")
+    if transcript.isdecimal() and list(row.cells.values())[-2] == "0":
         raise row.error("a decimal comma seems to have split a label in two. Use a point.")
-    if SWALLOWED_ROW.search(row.cells.get("transcript", "")):
+    if SWALLOWED_ROW.search(transcript):
         raise row.error("a quotation mark is left open, and the transcript takes in the rows below.")
-    return Clip(
-        id=video.stem,
-        video=str(as_on_disk(video)),
-        split=split,
-        source=row.cells.get("source") or source_of(video.stem),
-        transcript=" ".join(row.cells.get("transcript", "").split()) or None,
+    return video
+
+
+def _by_rater(sheet: Sheet, rows: list[Row]) -> dict[str, Row]:
+    found: dict[str, Row] = {}
+    for row in rows:
+        if (first := found.setdefault(sheet.role([row], "rater").casefold(), row)) is not row:
+            advice = "" if "rater" in sheet.roles else " If these are several raters' rows, add a column `rater`."
+            raise row.error(f"{row.cells[sheet.roles['video']]} repeats row {first.line}.{advice}")
+    return found
+
+
+def _ids(sheet: Sheet) -> list[str]:
+    given = [rows[0].cells.get(sheet.roles.get("id", ""), "") for rows in sheet.videos.values()]
+    names, first = [own or made for own, made in zip(given, ids_of(list(sheet.videos)), strict=True)], dict[str, Row]()
+    for name, own, (row, *_) in zip(names, given, sheet.videos.values(), strict=True):
+        if own and not FILE_NAME.fullmatch(own):
+            raise row.error(f"the id '{own}' cannot be a file's name.")
+        if (other := first.setdefault(name, row)) is not row:
+            advice = " If `id` is the person, add 'columns={source: id}' to --config." if own else ""
+            video = row.cells[sheet.roles["video"]]
+            raise row.error(f"{video} has the same id, '{name}', as the video in row {other.line}.{advice}")
+    return names
+
+
+def _clip(sheet: Sheet, name: str, video: Path) -> Clip:
+    rows, source = sheet.videos[video], sheet.roles.get("source")
+    split, fold = (sheet.role(rows, role) for role in ("split", "fold"))
+    if sheet.roles.get("split") in rows[0].cells and split.casefold() not in columns.SPLIT_NAMES:
+        raise rows[0].error(unknown("split", split, columns.SPLIT_NAMES) if split else "split is empty.")
+    person = (
+        sheet.cell(rows, source) if source in rows[0].cells else str(video.parent) if source == columns.FOLDER else ""
     )
+    return Clip(
+        id=name,
+        video=str(as_on_disk(sheet.path.parent / video)),
+        split=columns.SPLIT_NAMES.get(split.casefold()),
+        source=source_of(video.stem, name) if labels.is_blank(person) or source == sheet.roles["video"] else person,
+        transcript=" ".join(sheet.role(rows, "transcript").split()) or None,
+        fold=fold or None,
+    )
+
+
+def _are_sources_known(sheet: Sheet, dataset: Dataset) -> bool:
+    spelling: dict[str, str] = {}
+    known, source = [], sheet.roles.get("source")
+    for clip, (video, rows) in zip(dataset.clips, sheet.videos.items(), strict=True):
+        given = not labels.is_blank(sheet.cell(rows, source))
+        if given and (first := spelling.setdefault(clip.source.casefold().lstrip("0"), clip.source)) != clip.source:
+            raise rows[0].error(f"the source '{clip.source}' is also written '{first}'. Use one spelling.")
+        known.append(given or source == columns.FOLDER or bool(CHALEARN_NAME.fullmatch(video.stem)))
+    if dataset.targets and source in rows[0].cells and any(known) and not all(known):
+        row = list(sheet.videos.values())[known.index(False)][0]
+        raise row.error(f"{source} is empty, so this person could be on both sides of a split. Fill it in.")
+    if dataset.targets and not source and not all(known):
+        spare = {name: [own.get(name, "") for own in dataset.cells.values()] for name in dataset.unused}
+        spare = {name: cells for name, cells in spare.items() if not any(map(DECIMAL.fullmatch, cells))}
+        columns.refuse_unknown_people(sheet.path, spare, [str(video.parent) for video in sheet.videos])
+    return all(known)

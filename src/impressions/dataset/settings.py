@@ -6,7 +6,7 @@ from pydantic import Field
 
 from impressions.runtime.sections import Names, Range, Section
 
-DEMO = "demo"
+DEMO, CROSS_VALIDATION = "demo", "cross_validation"
 
 
 class DemoSettings(Section):
@@ -14,11 +14,25 @@ class DemoSettings(Section):
     seed: int
 
 
+class Columns(Section):
+    """A manifest's own name for each."""
+
+    video: str | None = None
+    source: str | None = None
+    split: str | None = None
+    fold: str | None = None
+    rater: str | None = None
+    id: str | None = None
+    transcript: str | None = None
+
+
 class DataSettings(Section):
     data: str
     targets: Names | None
     label_range: Range | dict[str, Range]
-    split: Literal["official", "by_source"]
+    split: Literal["official", "by_source", "cross_validation"]
+    folds: Annotated[int, Field(ge=2)]
+    columns: Columns
     split_seed: int
     missing: Literal["stop", "skip"]
     demo: DemoSettings

@@ -1,32 +1,76 @@
-"""Splits in which no source video is on two sides."""
+"""Splits and folds in which no source is on two sides."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping
 
-from impressions.dataset.clips import TEST, TRAIN, VALIDATION, Clip
+from impressions.dataset.clips import TEST, TRAIN, VALIDATION, Clip, Dataset
+from impressions.dataset.settings import CROSS_VALIDATION, DataSettings
 from impressions.runtime.errors import UserError
 from impressions.storage.files import digest
 
 SHARES = {TEST: 0.2, VALIDATION: 0.2}  # as in ChaLearn; the rest is for training
 
 
-def by_source(clips: list[Clip], seed: int) -> list[Clip]:
-    """Split the labelled clips anew. Unlabelled ones are left out: they could be neither fitted nor scored."""
-    labelled = [clip for clip in clips if clip.labels]
-    splits = _deal(labelled, SHARES, seed)
-    return [clip._replace(split=splits[clip.source]) for clip in labelled]
+def apply(dataset: Dataset, settings: DataSettings) -> None:
+    """Under cross-validation, the splits are those of the last fit, which has no test clip."""
+    seed, clips = settings.split_seed, dataset.clips
+    if settings.split == "by_source" and not dataset.sources_known:
+        raise UserError(f"split is by_source, but {settings.data} names no sources. Add a column `source`.")
+    if settings.split != "official" or clips[0].split is None:
+        dataset.split_anew = True
+        # A challenge's test clips come without labels, and could be neither fitted nor scored.
+        clips = [clip for clip in clips if clip.labels or clip.split != TEST]
+        if settings.split == CROSS_VALIDATION:
+            clips = [clip._replace(split=TRAIN) for clip in _in_folds(clips, settings.folds, seed)]
+        else:
+            splits = _deal(clips, SHARES, seed)
+            clips = [clip._replace(split=splits.get(clip.source, TEST)) for clip in clips]
+    dataset.clips = with_validation(clips, seed, list(dataset.targets))
 
 
-def with_validation(clips: list[Clip], seed: int) -> list[Clip]:
+def of_fold(dataset: Dataset, fold: str, seed: int) -> list[Clip]:
+    """The fold is the test split. Nothing in it has a say in which of the others are for validation."""
+    clips = [clip._replace(split=TEST if clip.fold == fold else TRAIN) for clip in dataset.clips]
+    return with_validation(clips, seed, list(dataset.targets))
+
+
+def with_validation(clips: list[Clip], seed: int, targets: list[str]) -> list[Clip]:
     """Training stops on validation clips, so where there are none, set some of the training sources aside."""
-    if any(clip.split == VALIDATION for clip in clips):
+    if not any(clip.split == TRAIN and clip.labels for clip in clips):
+        raise UserError("The data has no training clips with labels.")
+    if not any(clip.split == VALIDATION and clip.labels for clip in clips):
+        splits = _deal([clip for clip in clips if clip.split == TRAIN], {VALIDATION: SHARES[VALIDATION]}, seed)
+        clips = [clip._replace(split=splits.get(clip.source, TRAIN)) if clip.split == TRAIN else clip for clip in clips]
+    known = [clip.labels for clip in clips if clip.split == TRAIN and clip.labels]
+    for target, labels in zip(targets, zip(*known, strict=True), strict=True):
+        if all(map(math.isnan, labels)):
+            raise UserError(f"{target} is blank for every training clip.")
+    return clips
+
+
+def _in_folds(clips: list[Clip], count: int, seed: int) -> list[Clip]:
+    """By the `fold` column, or else sources go in turn to the smallest fold. Labels play no part."""
+    if any(clip.fold for clip in clips):
+        if blank := next((clip for clip in clips if clip.labels and not clip.fold), None):
+            raise UserError(f"{blank.video} has no fold, and other clips have one.")
+        if len({clip.fold for clip in clips if clip.labels}) < 2:
+            raise UserError("The column `fold` has one value, and cross-validation needs two or more.")
         return clips
-    splits = _deal([clip for clip in clips if clip.split == TRAIN], {VALIDATION: SHARES[VALIDATION]}, seed)
-    return [clip._replace(split=splits[clip.source]) if clip.split == TRAIN else clip for clip in clips]
+    sizes, filled, folds = Counter(clip.source for clip in clips), [0] * count, {}
+    if len(sizes) < max(count, 3):
+        raise UserError(
+            f"{count} folds need at least {max(count, 3)} sources, and there are {len(sizes)}. Lower `folds`."
+        )
+    for source in sorted(sizes, key=lambda source: digest(seed, source)):
+        folds[source] = filled.index(min(filled))
+        filled[folds[source]] += sizes[source]
+    return [clip._replace(fold=str(folds[clip.source])) for clip in clips]
 
 
 def _deal(clips: list[Clip], shares: Mapping[str, float], seed: int) -> dict[str, str]:
-    sizes = Counter(clip.source for clip in clips)
+    """Of the sources that have labels."""
+    sizes = Counter(clip.source for clip in clips if clip.labels)
     if len(sizes) <= len(shares):
         raise UserError(f"Splitting needs clips from at least {len(shares) + 1} sources, and there are {len(sizes)}.")
     # Ordered by hash, so the order of rows does not matter and a new source moves few others.
@@ -34,7 +78,7 @@ def _deal(clips: list[Clip], shares: Mapping[str, float], seed: int) -> dict[str
     splits = dict.fromkeys(waiting, TRAIN)
     for position, (split, share) in enumerate(shares.items()):
         count = 0
-        while not count or (count < round(share * len(clips)) and len(waiting) > len(shares) - position):
+        while not count or (count < round(share * sizes.total()) and len(waiting) > len(shares) - position):
             source = waiting.pop()
             splits[source] = split
             count += sizes[source]

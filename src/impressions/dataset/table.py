@@ -3,6 +3,7 @@
 import csv
 import io
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -12,8 +13,10 @@ from impressions.runtime.errors import UserError
 
 DELIMITERS = ",;\t"
 LARGEST_MB = 200
+HEADER_LINES = 50
 NUMBER = re.compile(r"[+-]?(\d+[.,]?\d*|[.,]\d+)([eE][+-]?\d+)?", re.ASCII)
 GROUPED = re.compile(r"[+-]?[1-9]\d{0,2}[.,]\d{3}")
+Lines = Iterator[tuple[int, list[str]]]  # each with its number
 
 
 @dataclass(frozen=True)
@@ -47,36 +50,57 @@ def read_table(path: Path, key: str) -> list[Row]:
     """The rows under the first line that names the column `key`."""
     if path.stat().st_size > LARGEST_MB * 1e6:
         raise UserError(f"{path} is larger than the limit for a table, {LARGEST_MB} MB.")
+    lines, delimiter = (_sheet_lines if path.suffix.lower() in (".xlsx", ".xlsm") else _text_lines)(path, key)
+    line, names = next(lines)
+    header = list(map(column_name, names))
+    if twice := [name for name in header if name and header.count(name) > 1]:
+        raise UserError(f"{path}, row {line}: the column '{twice[0]}' appears twice.")
+    stripped = ((line, [cell.strip() for cell in cells]) for line, cells in lines)
+    if not (rows := [_row(path, line, header, cells, delimiter) for line, cells in stripped if any(cells)]):
+        raise UserError(f"{path} has a header but no rows.")
+    return rows
+
+
+def _text_lines(path: Path, key: str) -> tuple[Lines, str]:
     # The first encoding that fits, in this order. Guessing by statistics can take sound UTF-8 for something else.
     text = UnicodeDammit(path.read_bytes(), user_encodings=["utf-8", "windows-1252"]).unicode_markup or ""
     if "\0" in text:
-        raise UserError(f"{path} is not a text table. Save it as CSV UTF-8.")
+        raise UserError(f"{path} is not a text table. Save it as CSV UTF-8, or as .xlsx.")
     lines = io.StringIO(text, newline="").readlines()
     skipped, delimiter = _find_header(path, lines, key)
-    reader = csv.reader(lines[skipped:], delimiter=delimiter, skipinitialspace=True, strict=True)
-    rows: list[Row] = []
-    line = skipped + 1
-    try:
-        header = [column_name(cell) for cell in next(reader)]
-        if twice := [name for name in header if name and header.count(name) > 1]:
-            raise UserError(f"{path}, row {line}: the column '{twice[0]}' appears twice.")
-        line = skipped + reader.line_num + 1
-        for cells in reader:
-            if any(cells := [cell.strip() for cell in cells]):
-                rows.append(_row(path, line, header, cells, delimiter))
-            line = skipped + reader.line_num + 1
-    except csv.Error as error:
-        raise UserError(f"{path}, row {line}: a quotation mark is out of place ({error}).") from None
-    if not rows:
-        raise UserError(f"{path} has a header but no rows.")
-    return rows
+
+    def numbered() -> Lines:
+        reader, line = csv.reader(lines[skipped:], delimiter=delimiter, skipinitialspace=True, strict=True), skipped + 1
+        try:
+            for cells in reader:
+                yield line, cells
+                line = skipped + reader.line_num + 1
+        except csv.Error as error:
+            raise UserError(f"{path}, row {line}: a quotation mark is out of place ({error}).") from None
+
+    return numbered(), delimiter
+
+
+def _sheet_lines(path: Path, key: str) -> tuple[Lines, str]:
+    from impressions.dataset.workbook import sheets  # slow to import, and every job plans
+
+    found = {}
+    for name, rows in sheets(path, LARGEST_MB * 1e6):
+        headers = [index for index, cells in enumerate(rows[:HEADER_LINES]) if key in map(column_name, cells)]
+        if headers:
+            first = max(headers, key=lambda index: (sum(map(bool, rows[index])), -index))
+            found[name] = enumerate(rows[first:], first + 1)
+    if len(found) != 1:
+        sheets_found = f"the sheets {' and '.join(found)} have. Put all rows in one" if found else "none has"
+        raise UserError(f"{path}: one sheet must have a column '{key}', and {sheets_found}.")
+    return found.popitem()[1], ""
 
 
 def _find_header(path: Path, lines: list[str], key: str) -> tuple[int, str]:
     """The widest line that names the key, among the first: a title may be that one word."""
     candidates = [
         (sum(map(bool, cells)), -index, -DELIMITERS.index(delimiter))
-        for index, line in enumerate(lines[:50])
+        for index, line in enumerate(lines[:HEADER_LINES])
         for delimiter in DELIMITERS
         if key in (cells := [column_name(cell.strip().strip('"')) for cell in line.split(delimiter)])
     ]
@@ -90,7 +114,8 @@ def _row(path: Path, line: int, header: list[str], cells: list[str], delimiter: 
     width = max(index for index, name in enumerate(header) if name) + 1
     padded = cells + [""] * (width - len(cells))
     named = {name: cell for name, cell in zip(header, padded, strict=False) if name}
-    row = Row(path, line, named, "," if delimiter == "," else ",.")
+    row = Row(path, line, named, "," if delimiter in ("", ",") else ",.")
     if any(cells[width:]):
-        raise row.error(f"{len(cells)} cells under {width} columns. Put text that holds {delimiter!r} in quotes.")
+        advice = f"Put text that holds {delimiter!r} in quotes." if delimiter else "Give each column a name."
+        raise row.error(f"{len(cells)} cells under {width} columns. {advice}")
     return row

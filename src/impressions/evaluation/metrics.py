@@ -1,18 +1,11 @@
-"""Measures of agreement, a value a target, from predictions and labels [clip, target] on 0-1."""
-
-from collections.abc import Sequence
+"""Measures of agreement, from predictions and labels on 0-1. Ratings are [clip, target], with NaN for blanks."""
 
 import numpy as np
 
-RESAMPLES = 2000
 
-
-def accuracy(predictions: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    return 1 - np.abs(predictions - labels).mean(axis=0)
-
-
-def _covariance(first: np.ndarray, second: np.ndarray) -> np.ndarray:
-    return ((first - first.mean(axis=0)) * (second - second.mean(axis=0))).mean(axis=0)
+def known_mean(values: np.ndarray, axis: int = 0) -> np.ndarray:
+    """Of what is not NaN; NaN where nothing is."""
+    return _ratio(np.nansum(values, axis=axis), (~np.isnan(values)).sum(axis=axis))
 
 
 def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
@@ -20,37 +13,56 @@ def _ratio(top: np.ndarray, bottom: np.ndarray) -> np.ndarray:
     return top / np.where(bottom > 1e-12, bottom, np.nan)
 
 
+def _moments(predictions: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Over the clips that have each label: the bias, the two variances, and the covariance."""
+    predictions = np.where(np.isnan(labels), np.nan, predictions)
+    first, second = predictions - known_mean(predictions), labels - known_mean(labels)
+    return tuple(map(known_mean, (predictions - labels, first**2, second**2, first * second)))
+
+
+def accuracy(predictions: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    return 1 - known_mean(np.abs(predictions - labels))
+
+
 def pearson(predictions: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    return _ratio(_covariance(predictions, labels), predictions.std(axis=0) * labels.std(axis=0))
+    _, first, second, covariance = _moments(predictions, labels)
+    return _ratio(covariance, np.sqrt(first * second))
 
 
 def concordance(predictions: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    bias = predictions.mean(axis=0) - labels.mean(axis=0)
-    return _ratio(2 * _covariance(predictions, labels), predictions.var(axis=0) + labels.var(axis=0) + bias**2)
+    bias, first, second, covariance = _moments(predictions, labels)
+    return _ratio(2 * covariance, first + second + bias**2)
 
 
 def r_squared(predictions: np.ndarray, labels: np.ndarray) -> np.ndarray:
-    return 1 - _ratio(np.square(predictions - labels).mean(axis=0), labels.var(axis=0))
+    return 1 - _ratio(known_mean(np.square(predictions - labels)), _moments(predictions, labels)[2])
 
 
 METRICS = {"acc": accuracy, "ccc": concordance, "r2": r_squared, "pearson": pearson}
 
 
-def resampled_means(values: np.ndarray, sources: Sequence[str]) -> np.ndarray:
-    """Bootstrap means of a value a clip. Whole sources are drawn, because clips of one video are not independent."""
-    _, group = np.unique(sources, return_inverse=True)
-    totals, counts = np.bincount(group, values), np.bincount(group)
-    generator = np.random.default_rng(0)
-    draws = (generator.integers(len(counts), size=len(counts)) for _ in range(RESAMPLES))
-    return np.array([totals[draw].sum() / counts[draw].sum() for draw in draws])
+def confusion(probabilities: np.ndarray, true: np.ndarray) -> np.ndarray:
+    """Counts, [true class, predicted class]."""
+    counts = np.zeros((probabilities.shape[1],) * 2, int)
+    np.add.at(counts, (true, probabilities.argmax(axis=1)), 1)
+    return counts
 
 
-def interval(means: np.ndarray) -> tuple[float, float]:
-    low, high = np.percentile(means, [2.5, 97.5])
-    return float(low), float(high)
+def class_measures(probabilities: np.ndarray, true: np.ndarray) -> dict[str, float]:
+    """Of [clip, class] and each clip's class. All but the last are means over the classes that occur."""
+    counts = confusion(probabilities, true)
+    hits, actual, said = counts.diagonal(), counts.sum(axis=1), counts.sum(axis=0)
+    areas = np.array([_area(probabilities[:, own], true == own) for own in range(len(counts))])
+    return {
+        "balanced_accuracy": float(known_mean(_ratio(hits, actual))),
+        "f1": float(known_mean(_ratio(2 * hits, actual + said))),
+        "auc": float(known_mean(areas)),
+        "log_loss": float(-np.log(probabilities[np.arange(len(true)), true].clip(1e-6)).mean()),
+    }
 
 
-def p_value(differences: np.ndarray) -> float:
-    """Two-sided, from resampled mean differences: how often they fall on the other side of zero."""
-    rarer = min((differences <= 0).sum(), (differences >= 0).sum())
-    return min(1.0, 2 * float(rarer + 1) / (len(differences) + 1))
+def _area(scores: np.ndarray, positive: np.ndarray) -> float:
+    """Under the ROC curve: how often a positive scores above a negative, with ties as half."""
+    negatives = np.sort(scores[~positive])
+    below = sum(np.searchsorted(negatives, scores[positive], side).sum() for side in ("left", "right")) / 2
+    return below / (len(negatives) * positive.sum()) if len(negatives) and positive.any() else np.nan

@@ -9,6 +9,7 @@ import numpy as np
 from pydantic import BaseModel
 from safetensors.numpy import load_file, save
 
+from impressions.dataset.targets import Targets
 from impressions.features.inputs import Precision
 from impressions.features.pretrained.weights import TRAINED, Weights
 from impressions.models.upgrades import upgraded_card
@@ -35,6 +36,8 @@ class Card(BaseModel):
     family: str
     settings: dict[str, Any]
     targets: dict[str, tuple[float, float]]  # with the range of each
+    classes: dict[str, list[str]] = {}  # of the targets that have them. Each class is in `targets`.
+    calibrations: dict[str, dict[str, Any]] = {}  # of those targets
     notes: list[str] = []  # what anyone who reads its scores must know
     sources: dict[str, str] = {}  # of weights that no training clip needed and a new video may, such as Whisper's
     code_digest: str = ""
@@ -44,6 +47,10 @@ class Card(BaseModel):
     parts: dict[str, str] = {}  # the SHA-256 of each other file in its folder
     fitted: dict[str, Any] = {}  # what training found that is not an array
     history: dict[str, list[dict[str, float]]] = {}
+
+    @property
+    def predicts(self) -> Targets:
+        return Targets(self.targets, self.classes)
 
     @classmethod
     def read(cls, folder: Path) -> Self:

@@ -13,9 +13,11 @@ from impressions.features import reference
 from impressions.features.inputs import Precision
 from impressions.features.pretrained.weights import TRAINED, Weights, shareable
 from impressions.features.registry import STAGES, with_upstream
+from impressions.models.calibration import calibrated
 from impressions.models.card import CARD, MEMBERS, REFERENCE_ARRAYS, Card, StageCard, own_files, save_arrays
 from impressions.models.family import FAMILIES, VIEWS
 from impressions.models.fits import kept_fit
+from impressions.models.scoring import raw_scores
 from impressions.models.training_set import TrainingSet
 from impressions.storage import hdf5, paths
 from impressions.storage.files import copy, file_digest, files_in
@@ -28,6 +30,7 @@ def train(
     card: Card,
     seed: int,
     device: str,
+    refit: bool,
     weights: dict[str, Path],
     labels: Listed,
     features: list[Path],
@@ -46,19 +49,31 @@ def train(
         for name, own in trained.items():
             shutil.copytree(own.path, place / name)
         importlib.import_module(family.code).train(data, card, place)
+        if card.classes and family.reads(settings):
+            _calibrate(card, place, data)
         card.write(place)
 
     key = [
         card.model_dump(include={"name", "family", "settings", "targets", "notes"}),
+        refit,
         [own.digest for own in trained.values()],
         {name: file_digest(table) for name, table in tables.items()},
     ]
-    data = TrainingSet(folder.name, seed, device, clips, folders, members=tables)
+    data = TrainingSet(folder.name, seed, device, clips, folders, members=tables, refit=refit)
     fitted = kept_fit(job, data, family.reads(settings), key, fit)
     found = Card.read(fitted)
     card.fitted, card.history, card.notes = found.fitted, found.history, found.notes
+    card.calibrations = found.calibrations
     _publish(card, fitted, folders, folder)
     return [*(folder / part for part in card.parts), fitted]
+
+
+def _calibrate(card: Card, folder: Path, data: TrainingSet) -> None:
+    scores = raw_scores(card, folder, data.validation, data.folders, data.device)
+    training, labels = (np.array([clip.labels for clip in clips]) for clips in (data.train, data.validation))
+    for target in card.classes:
+        own = card.predicts.columns(target)
+        card.calibrations[target] = calibrated(training[:, own], scores[:, own], labels[:, own]).model_dump()
 
 
 def _stage_card(folder: Path, weights: Path | None) -> StageCard:

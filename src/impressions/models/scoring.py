@@ -1,6 +1,8 @@
 """Applies any model to clips whose features are stored."""
 
 import importlib
+from collections import defaultdict
+from collections.abc import Iterator
 from pathlib import Path
 from types import ModuleType
 
@@ -8,6 +10,7 @@ import numpy as np
 
 from impressions.dataset.clips import Clip
 from impressions.dataset.listing import Listed
+from impressions.models.calibration import Calibration, normalised
 from impressions.models.card import Card
 from impressions.models.family import FAMILIES
 from impressions.models.predictions import write_predictions
@@ -25,19 +28,44 @@ def _code(card: Card) -> ModuleType:
 def scores(folder: Path, clips: list[Clip], folders: hdf5.Folders, device: str) -> np.ndarray:
     """[clip, target], on 0-1."""
     card = Card.read(folder)
+    return _finished(raw_scores(card, folder, clips, folders, device), card)
+
+
+def _finished(raw: np.ndarray, card: Card) -> np.ndarray:
+    result = raw.clip(0, 1)
+    for target in card.classes:
+        columns, fitted = card.predicts.columns(target), card.calibrations.get(target)
+        result[:, columns] = (Calibration(**fitted) if fitted else normalised)(raw[:, columns])
+    return result
+
+
+def _whole_sources(clips: list[Clip]) -> Iterator[list[int]]:
+    """The clips' numbers, in groups that part no source."""
+    sources, group = defaultdict[str, list[int]](list), list[int]()
+    for row, clip in enumerate(clips):
+        sources[clip.source or clip.id].append(row)
+    for rows in sources.values():
+        if len(group) >= CLIPS_AT_ONCE:
+            yield group
+            group = []
+        group += rows
+    yield group
+
+
+def raw_scores(card: Card, folder: Path, clips: list[Clip], folders: hdf5.Folders, device: str) -> np.ndarray:
     family = FAMILIES[card.family]
     if not (family.mixes or family.demographics(family.settings.model_validate(card.settings))):
         clips = [clip._replace(demographics=None) for clip in clips]
     predict = _code(card).predictor(card, folder, device)
-    groups = [clips[first : first + CLIPS_AT_ONCE] for first in range(0, len(clips), CLIPS_AT_ONCE)]
-    result = np.concatenate(
-        [predict(group, folders) for group in track(groups, f"{card.name} predictions")], dtype=float
-    )
+    groups = list(_whole_sources(clips))
+    parts = [predict([clips[row] for row in rows], folders) for rows in track(groups, f"{card.name} predictions")]
+    result = np.concatenate(parts, dtype=float)
     if result.shape != (expected := (len(clips), len(card.targets))):
         raise UserError(f"{card.name} gives scores of shape {result.shape}, where [clip, target] is {expected}.")
+    result = result[np.argsort(np.concatenate(groups))]
     if not (finite := np.isfinite(result).all(axis=1)).all():
         raise FloatingPointError(f"{card.name} gives no finite score for {clips[finite.argmin()].id}")
-    return result.clip(0, 1)
+    return result
 
 
 def predict(
@@ -46,7 +74,7 @@ def predict(
     """A family with `predict_in_run` scores the run's own clips from what its folder must not hold: who is who."""
     card = Card.read(model.parent)
     if in_run := getattr(_code(card), "predict_in_run", None):
-        predicted = in_run(card, clips, labels, {table.stem: table for table in members})
+        predicted = _finished(in_run(card, clips, labels, {table.stem: table for table in members}), card)
     else:
         predicted = scores(model.parent, clips, hdf5.folders_of(features), device)
-    write_predictions(output, clips, predicted, card.targets)
+    write_predictions(output, clips, predicted, card.predicts)

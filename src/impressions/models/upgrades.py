@@ -8,6 +8,7 @@ Stored = dict[str, Any]
 PLAIN_SCHEDULE = {"epoch_steps": 0, "least_steps": 0, "averaging": 0, "balanced": False}
 ADDED_TO_STAGES: dict[str, Stored] = {
     "pose": {"confirm": False},
+    "speech": {"padded": True},
     "behaviour": {"lean_forward": {"shortest_shot": 0, "farthest": 1e6}},
 }
 
@@ -26,6 +27,7 @@ def upgraded_card(card: Stored) -> Stored:
         card["sources"] = {"whisper": card["whisper"]} if card["whisper"] else {}
         card["members"] = card["fitted"].get("members", [])
         if card["family"] == "fusion":
+            settings["relative"] = []
             card["fitted"]["longest"] = dict.fromkeys(settings["views"], 0)
         if card["family"] == "spectral":
             _upgrade_segment_settings(settings["segments"])

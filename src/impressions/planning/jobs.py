@@ -14,6 +14,7 @@ from impressions.features.registry import STAGES, stage_modules, with_upstream
 from impressions.features.stage import Stage
 from impressions.models.family import Family
 from impressions.models.registry import added, family_modules
+from impressions.planning.models import in_fold
 from impressions.planning.run import Function, Run, plain_errors
 from impressions.runtime.errors import UserError
 from impressions.runtime.sections import user_path
@@ -43,10 +44,19 @@ class Jobs(Run):
         def by_clip(wildcards: Any) -> dict[str, dict[str, Any]]:
             if "labels" in fields:
                 self.project.require_labels()
-            clips = (clip for clip in self.project.clips if clip.split in (*splits, None))
-            return {clip.id: {name: getattr(clip, name) for name in fields} for clip in clips}
+            clips = self.project.clips_of(int(wildcards.fold) if wildcards.get("fold") else None)
+            rows = {c.id: {name: getattr(c, name) for name in fields} for c in clips if c.labels or splits == SPLITS}
+            return {c.id: _with_blanks(rows[c.id]) for c in clips if c.id in rows and c.split in (*splits, None)}
 
         return by_clip
+
+    def ratings(self, wildcards: Any) -> dict[str, Any]:
+        if not (ratings := self.project.dataset.ratings):
+            raise UserError("Reliability needs a manifest with a row for each rater and clip, and a column `rater`.")
+        return {
+            clip.id: {rater: list(map(str, own)) for rater, own in ratings[clip.id].items()}
+            for clip in self.project.clips
+        }
 
     def weights_recipe(self) -> Function:
         def arguments(wildcards: Any) -> dict[str, Any]:
@@ -160,17 +170,33 @@ class Jobs(Run):
 
     @plain_errors()
     def members(self, wildcards: Any) -> list[str]:
-        if (mixes := self.models[wildcards.model].family.mixes) and not self.models.members:
+        if self.models[wildcards.model].family.mixes and not self.models.members:
             raise UserError(f"`{wildcards.model}` mixes the other models in `models`, and there are none.")
-        return list(map(paths.predictions, self.models.members)) if mixes else []
+        return list(map(self.table, self.models.members_of(wildcards.model)))
+
+    def table(self, model: str) -> str:
+        """Of one fit's predictions."""
+        return paths.predictions(model, folded=bool(self.project.folds))
+
+    def of_fold(self, listing: str) -> Function:
+        return lambda wildcards: paths.of_fold(listing, self.models[wildcards.model].fold)
+
+    def tables_of_folds(self, wildcards: Any) -> list[str]:
+        return [self.table(in_fold(wildcards.model, fold)) for fold in range(len(self.project.folds))]
 
     def family_code(self, wildcards: Any) -> list[str]:
         return family_modules((model := self.models[wildcards.model]).family.name, model.settings)
 
+    def training_code(self, wildcards: Any) -> list[str]:
+        calibration = ["impressions.models.calibration"] if self.project.dataset.classes else []
+        return [*self.family_code(wildcards), *calibration]
+
     def model_recipe(self) -> Function:
         def arguments(wildcards: Any) -> dict[str, Any]:
             model, project, owner = self.models[wildcards.model], self.project, self.models.owner(wildcards.model)
-            if (count := sum(clip.split == TRAIN for clip in project.clips)) > (model.family.most_clips or count):
+            if (count := sum(clip.split == TRAIN or bool(project.folds) for clip in project.clips)) > (
+                model.family.most_clips or count
+            ):
                 raise UserError(
                     f"{model.name} takes at most {model.family.most_clips} training clips, and there are {count}."
                 )
@@ -183,12 +209,15 @@ class Jobs(Run):
                 "family": model.family.name,
                 "settings": model.settings,
                 "targets": project.dataset.targets,
+                "classes": project.dataset.classes,
                 "notes": project.notes(model.name),
                 "sources": {name: project.source_of(stage) for name, stage in unused.items()},
             }
-            return {"card": card, "seed": model.seed, "weights": weights, "device": self.settings.device}
+            return {"card": card, "seed": model.seed, "weights": weights, "refit": bool(project.folds)}
 
-        return self.recipe(paths.card("{model}"), code=self.family_code, arguments=arguments)
+        return self.recipe(
+            paths.card("{model}"), code=self.training_code, arguments=arguments, device=self.settings.device
+        )
 
     def ablations(self) -> list[str]:
         """The table, if it has been made before or is asked for now."""
@@ -199,6 +228,11 @@ class Jobs(Run):
         project, figures = self.project, self.settings.ablations
         found = {name: project.notes(name) + differences(name, self.settings, paper, project.clips) for name in figures}
         return {name: {"published": figures[name], "differences": "; ".join(found[name])} for name in figures}
+
+
+def _with_blanks(row: dict[str, Any]) -> dict[str, Any]:
+    """JSON has no NaN."""
+    return row | {"labels": [own if own == own else "nan" for own in row["labels"]]} if row.get("labels") else row
 
 
 def _owner(wildcards: Any) -> str:

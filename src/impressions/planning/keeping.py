@@ -28,6 +28,8 @@ def record(project: Project) -> None:
     RunRecord(data=data, extensions=list(EXTENSIONS.values()), sources=sources).write()
     if skipped := project.dataset.missing:
         say(f"Skipping {len(skipped)} clips whose video is missing: {first_few([str(clip.video) for clip in skipped])}")
+    if unused := project.dataset.unused:
+        say(f"Columns that no model reads: {', '.join(unused)}.")
     if others := project.dataset.passed_over:
         names = first_few([ascii(file.name) for file in others], 20)
         say(f"Passing over {len(others)} files that are not videos, or that go with one: {names}")
@@ -44,7 +46,8 @@ def set_aside(planned: Collection[str]) -> None:
     current = set(planned)
     if Path(paths.ABLATIONS).exists() and paths.ABLATIONS not in old:
         current.update(output for output, _ in ancestry(paths.ABLATIONS))
-    old += [str(table) for table in Path().glob(paths.predictions("*")) if str(table) not in current]
+    tables = (paths.predictions("*"), paths.predictions("*", folded=True), paths.RELIABILITY)
+    old += [str(table) for pattern in tables for table in Path().glob(pattern) if str(table) not in current]
     for card in (card for card in Path().glob(paths.card("*")) if str(card) not in current):
         shutil.rmtree(Path(paths.EARLIER, card.parent.relative_to("results")), ignore_errors=True)
         old += [str(part) for part in card.parent.iterdir() if part.name != "features"]

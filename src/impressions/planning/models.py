@@ -13,11 +13,12 @@ from impressions.storage.paths import DEFAULT_OWNER
 
 @dataclass(frozen=True)
 class Model:
-    name: str  # with a suffix for each seed after the first
+    name: str  # with a suffix for each seed after the first, and for each fold
     base: str  # without it
     family: Family
     settings: Section
     seed: int
+    fold: int | None = None  # the number of the one that it is fitted without
 
     @property
     def stages(self) -> list[str]:
@@ -25,21 +26,29 @@ class Model:
         return with_upstream(self.family.reads(self.settings))
 
 
+def in_fold(model: str, fold: int | None) -> str:
+    return model if fold is None else f"{model}.fold{fold}"
+
+
 class Models(dict[str, Model]):
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, folds: int = 0) -> None:
         self.chosen = list(dict.fromkeys([*BASELINES, *settings.models]))
         for base, (family, own) in settings.definitions.items():
             for index, seed in enumerate(settings.seeds if family.seeded else [0]):
                 name = f"{base}.seed{seed}" if index else base
-                self[name] = Model(name, base, family, own, seed)
+                for fold in (None, *range(folds)):
+                    self[in_fold(name, fold)] = Model(in_fold(name, fold), base, family, own, seed, fold)
 
     def repeats(self, *bases: str) -> list[str]:
-        return [model.name for base in bases for model in self.values() if model.base == base]
+        return [model.name for base in bases for model in self.values() if model.base == base and model.fold is None]
 
     @cached_property
     def members(self) -> list[str]:
         """Of the ensemble. `same_source` is not one: it would add nothing but the leak."""
         return [name for name in self.chosen if name not in BASELINES and not self[name].family.mixes]
+
+    def members_of(self, name: str) -> list[str]:
+        return [in_fold(member, self[name].fold) for member in self.members] if self[name].family.mixes else []
 
     def twin(self, name: str) -> str:
         """The first model of its family with the same settings, which need not be trained twice."""
@@ -49,5 +58,5 @@ class Models(dict[str, Model]):
 
     def owner(self, name: str) -> str:
         """The first model with the same trained stages. The others share its features."""
-        shared = {model.name: (model.family.shares(model.settings), model.seed) for model in self.values()}
+        shared = {model.name: (model.family.shares(model.settings), model.seed, model.fold) for model in self.values()}
         return next(other for other in self if shared[other] == shared[name]) if shared[name][0] else DEFAULT_OWNER

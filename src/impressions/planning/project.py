@@ -9,10 +9,12 @@ from pathlib import Path
 from typing import Any
 
 from impressions.config import load_settings
-from impressions.dataset.clips import Clip
+from impressions.dataset import splits
+from impressions.dataset.clips import BY_SOURCE, SOURCES_UNKNOWN, Clip
 from impressions.dataset.demo import REFERENCE_WORDS
 from impressions.dataset.discover import discover
-from impressions.dataset.settings import DEMO
+from impressions.dataset.settings import CROSS_VALIDATION, DEMO
+from impressions.dataset.targets import Targets
 from impressions.features import r2plus1d
 from impressions.features.pretrained.weights import UNTRAINED, is_url
 from impressions.features.registry import STAGES, with_upstream
@@ -29,11 +31,24 @@ REFERENCE_CLIP = Clip(REFERENCE, paths.REFERENCE_VIDEO, transcript=REFERENCE_WOR
 class Project:
     def __init__(self, config: Mapping[str, Any], among_others: bool = False) -> None:
         self.settings = load_settings(config, among_others)
-        self.models = Models(self.settings)
         self.data = None if self.settings.data == DEMO else user_path(self.settings.data)
         self.dataset = discover(self.settings, self.data, Path(paths.VIDEOS))
         self.clips = self.dataset.clips
-        self.shards, self.entries = cache(self._shards), cache(self._entries)
+        self.targets = Targets(self.dataset.targets, self.dataset.classes)
+        folded = self.settings.split == CROSS_VALIDATION
+        self.folds = sorted(
+            {str(c.fold) for c in self.clips if folded and c.labels}, key=lambda name: (len(name), name)
+        )
+        self.models = Models(self.settings, len(self.folds))
+        self.shards, self.entries, self.clips_of = cache(self._shards), cache(self._entries), cache(self._clips_of)
+
+    def _clips_of(self, fold: int | None) -> list[Clip]:
+        return self.clips if fold is None else splits.of_fold(self.dataset, self.folds[fold], self.settings.split_seed)
+
+    @property
+    def design(self) -> dict[str, Any]:
+        dataset = self.dataset
+        return {"sources_known": dataset.sources_known, "folds": len(self.folds), "age_groups": dataset.age_groups}
 
     def _entries(self, name: str) -> dict[str, Entry]:
         stage, settings = STAGES[name], self.settings.of(STAGES[name])
@@ -87,9 +102,15 @@ class Project:
         applies = {
             "synthetic data": self.data is None,
             "untrained backbones": UNTRAINED in sources,
-            "split by source": self.dataset.split_by_source,
+            BY_SOURCE: self.dataset.split_anew and self.dataset.sources_known and not self._folds_part_a_source,
+            SOURCES_UNKNOWN: not self.dataset.sources_known,
         }
         return [note for note, true in applies.items() if true]
+
+    @cached_property
+    def _folds_part_a_source(self) -> bool:
+        labelled = [clip for clip in self.clips if clip.labels and self.folds]
+        return len({(clip.source, clip.fold) for clip in labelled}) > len({clip.source for clip in labelled})
 
     def disk_need(self) -> str:
         """For 15-second clips: 7 chunks of R(2+1)D maps in fp16, and the crops."""

@@ -7,8 +7,9 @@ ACCEPTED, EARLIER = "results/accepted_edits.json", "results/earlier"
 VIDEOS, VIDEOS_READY, REFERENCE_VIDEO = "results/videos", f"{JOBS}/videos.json", f"{JOBS}/reference.mp4"
 CLIPS, FIT_LABELS, ALL_LABELS = "results/clips.csv", "results/labels/fit.csv", "results/labels/all.csv"
 QC, QC_PASSED, WORDS_READ = "results/qc.csv", f"{JOBS}/qc_passed", f"{JOBS}/words_read"
-SCORES = {name: f"results/{name}.csv" for name in ("acc", "metrics", "comparisons", "leakage", "groups", "seeds")}
-ACC, ABLATIONS = SCORES["acc"], "results/ablations.csv"
+TABLES = ("acc", "metrics", "comparisons", "leakage", "groups", "seeds", "classes", "confusion")
+SCORES = {name: f"results/{name}.csv" for name in TABLES}
+ACC, ABLATIONS, RELIABILITY = SCORES["acc"], "results/ablations.csv", "results/reliability.csv"
 REPORT, BENCHMARKS = "results/report.html", "results/benchmarks"
 LANGUAGES = "results/languages.json"
 DEFAULT_OWNER = "spectral"
@@ -22,8 +23,14 @@ def card(name: str) -> str:
     return f"{model(name)}/model.json"
 
 
-def predictions(name: str) -> str:
-    return f"results/predictions/{name}.csv"
+def predictions(name: str, folded: bool = False) -> str:
+    """Under cross-validation, each fit's own table is `folded`, and the model's is pooled from those."""
+    return f"results/predictions/fits/{name}.csv" if folded else f"results/predictions/{name}.csv"
+
+
+def of_fold(listing: str, fold: int | str | None) -> str:
+    """CLIPS or FIT_LABELS, with that fold as the test split."""
+    return listing if fold is None else f"results/labels/fold{fold}/{listing.rpartition('/')[2]}"
 
 
 def weights(name: str, owner: str | None = None) -> str:

@@ -9,13 +9,14 @@ import numpy as np
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from matplotlib.figure import Figure
 
-from impressions.dataset.clips import Clip
+from impressions.dataset.clips import VALIDATION, Clip
 from impressions.dataset.listing import Listed
 from impressions.evaluation.quality import BROKEN, OK, SKIPPED
-from impressions.evaluation.scores import labelled
+from impressions.evaluation.scored import Scored
+from impressions.evaluation.scores import Design
 from impressions.models.baselines import BASELINES
 from impressions.models.card import Card
-from impressions.models.predictions import read_predictions
+from impressions.models.predictions import on_label_scale
 from impressions.storage import hdf5
 from impressions.storage.files import write_text
 from impressions.storage.tables import as_text, read_csv
@@ -50,6 +51,31 @@ def _worst(qc: list[dict[str, str]], clips: list[Clip], faces: Path | None) -> l
     return rows
 
 
+def _largest_errors(scored: Scored) -> list[dict[str, str]]:
+    """Each clip's worst target, on the labels' own scale."""
+    said, true = (on_label_scale(np.nan_to_num(own), scored.targets) for own in (scored.predicted, scored.labels))
+    errors, rows = np.nan_to_num(np.abs(scored.predicted - scored.labels)), []
+    columns = {name: [column] for name, column in scored.targets.rated.items()}
+    columns |= {name: scored.targets.columns(name) for name in scored.targets.classes}
+    by_target = np.column_stack([errors[:, own].max(axis=1) for own in columns.values()])
+    for row in np.argsort(-by_target.mean(axis=1), kind="stable")[:WORST]:
+        target = list(columns)[by_target[row].argmax()]
+        label, prediction = (
+            own if isinstance(own, str) else f"{own:.3g}" for own in (true[row][target], said[row][target])
+        )
+        rows.append({"clip": scored.clips[row].id, "target": target, "label": label, "prediction": prediction})
+    return rows
+
+
+def _with_correlations(rows: dict[str, list[dict[str, str]]]) -> list[dict[str, str]]:
+    means = {(row["model"], row["split"], row["metric"]): row["mean"] for row in rows["metrics"]}
+    names = {"r": "pearson", "ccc": "ccc"}
+    return [
+        row | {name: means.get((row["model"], row["split"], own), "") for name, own in names.items()}
+        for row in rows["acc"]
+    ]
+
+
 def _seconds(benchmarks: Path) -> dict[str, float]:
     totals: dict[str, float] = {}
     for path in benchmarks.rglob("*.tsv"):
@@ -63,6 +89,7 @@ def write_report(
     models: list[Path],
     predictions: list[Path],
     tables: list[Path],
+    design: Design,
     benchmarks: Path,
     faces: Path | None,
     output: Path,
@@ -70,14 +97,22 @@ def write_report(
     """`faces` is the face stage's index, if any are to be shown."""
     clips, rows = labels, {path.stem: read_csv(path) for path in tables}
     cards = {path.parent.name: Card.read(path.parent) for path in models}
-    targets = next(iter(cards.values())).targets
-    *_, (split, held) = labelled(clips)
-    learned = {path.stem: read_predictions(path, held, targets) for path in predictions if path.stem not in BASELINES}
+    targets = next(iter(cards.values())).predicts
+    *_, (split, held) = design.labelled(clips)
+    scored = {path.stem: Scored.read(path, held, targets) for path in predictions}
+    learned = {name: own for name, own in scored.items() if name not in BASELINES}
+    # The best on validation, which is what `impressions predict` takes.
+    table, measure = (rows["acc"], "mean") if targets.rated else (rows["classes"], "balanced_accuracy")
+    validated = {row["model"]: float(row[measure] or 0) for row in table if row["split"] == VALIDATION}
+    best = max(learned or scored, key=lambda name: validated.get(name, 0))
+    rows["acc"] = _with_correlations(rows)
+    confusion = [row for row in rows["confusion"] if (row["model"], row["split"]) == (best, split)]
     histories = {f"{name}\n{phase}": curve for name, card in cards.items() for phase, curve in card.history.items()}
     seconds = _seconds(benchmarks)
     figures = {
-        "intervals": result_plots.intervals(rows["acc"]),
-        "scatter": learned and result_plots.scatter(np.array([clip.labels for clip in held]), learned, list(targets)),
+        "intervals": targets.rated and result_plots.intervals(rows["acc"]),
+        "confusion": confusion and result_plots.confusion(confusion),
+        "scatter": targets.rated and learned and result_plots.scatter(learned),
         "curves": histories and result_plots.curves(histories),
         "durations": seconds and result_plots.durations(seconds),
     }
@@ -85,7 +120,11 @@ def write_report(
     pages.filters["tidy"] = _tidy
     page = pages.get_template("report.html").render(
         split=split,
-        targets=[as_text(name) for name in targets],
+        targets=[as_text(name) for name in targets.rated],
+        classes=[as_text(f"{name}_share_correct") for name in targets.classes],
+        design=design,
+        best=best,
+        errors=_largest_errors(scored[best]),
         sizes=Counter(clip.split for clip in clips),
         notes=list(dict.fromkeys(note for card in cards.values() for note in card.notes)),
         tables=rows,

@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
+from impressions.evaluation.scored import Scored
 from impressions.models.baselines import BASELINES
 
 Table = Sequence[Mapping[str, str]]
@@ -20,10 +21,12 @@ def intervals(acc: Table) -> Figure:
         rows = [row for row in acc if row["split"] == split]
         for place, row in enumerate(rows):
             colour = GREY if row["model"] in BASELINES else BLUE
-            axes.plot([float(row["ci_low"]), float(row["ci_high"])], [place, place], color=colour)
-            axes.plot(float(row["mean"]), place, "o", color=colour)
+            axes.plot([float(row[end] or "nan") for end in ("ci_low", "ci_high")], [place, place], color=colour)
+            axes.plot(float(row["mean"] or "nan"), place, "o", color=colour)
             if row["model"] in BASELINES:
-                axes.axvline(float(row["mean"]), color=GREY, lw=0.8, ls=":" if row["model"] == "mean" else "--")
+                axes.axvline(
+                    float(row["mean"] or "nan"), color=GREY, lw=0.8, ls=":" if row["model"] == "mean" else "--"
+                )
         axes.set_yticks(range(len(rows)), [row["model"] for row in rows])
         axes.set(
             title=f"{split} ({rows[0]['n']} clips)", xlabel="mean ACC, with 95% interval", ylim=(len(rows) - 0.5, -0.5)
@@ -31,19 +34,41 @@ def intervals(acc: Table) -> Figure:
     return figure
 
 
-def scatter(labels: np.ndarray, predictions: Mapping[str, np.ndarray], targets: Sequence[str]) -> Figure:
-    figure = Figure(figsize=(0.6 + 1.75 * max(2, len(targets)), 0.6 + 1.75 * len(predictions)), layout="constrained")
-    grid = figure.subplots(len(predictions), len(targets), sharex=True, sharey=True, squeeze=False)
-    for row, (model, predicted) in zip(grid, predictions.items(), strict=True):
-        for axes, true, guessed in zip(row, labels.T, predicted.T, strict=True):
-            axes.plot([0, 1], [0, 1], color=GREY, lw=0.8)
+def scatter(models: Mapping[str, Scored]) -> Figure:
+    targets = next(iter(models.values())).targets
+    figure = Figure(figsize=(0.6 + 1.9 * max(2, len(targets.rated)), 0.6 + 1.75 * len(models)), layout="constrained")
+    grid = figure.subplots(len(models), len(targets.rated), squeeze=False)
+    for row, (model, own) in zip(grid, models.items(), strict=True):
+        for axes, (target, column) in zip(row, targets.rated.items(), strict=True):
+            ends = low, high = targets.ranges[target]
+            true, guessed = (low + (high - low) * values[:, column] for values in (own.labels, own.predicted))
+            axes.plot(ends, ends, color=GREY, lw=0.8)
             axes.scatter(true, guessed, s=9, color=BLUE, alpha=float(np.clip(100 / len(true), 0.12, 0.9)), linewidths=0)
-            axes.set(xlim=(0, 1), ylim=(0, 1), xticks=(0, 0.5, 1), yticks=(0, 0.5, 1), aspect="equal")
+            ticks = np.linspace(low, high, 3)
+            axes.set(xlim=ends, ylim=ends, xticks=ticks, yticks=ticks, aspect="equal")
         row[0].set_ylabel(model.replace("_", "\n", 1) if len(model) > 18 else model, fontsize=9)
-    for axes, target in zip(grid[0], targets, strict=True):
+    for axes, target in zip(grid[0], targets.rated, strict=True):
         axes.set_title(target, fontsize=10, parse_math=False)
-    figure.supxlabel("label, scaled to 0-1", fontsize=10)
+    figure.supxlabel("label", fontsize=10)
     figure.supylabel("prediction", fontsize=10)
+    return figure
+
+
+def confusion(rows: Table) -> Figure:
+    targets = list(dict.fromkeys(row["target"] for row in rows))
+    figure = Figure(figsize=(5.5, 4.8 * len(targets)), layout="constrained")
+    for axes, target in zip(figure.subplots(len(targets), squeeze=False)[:, 0], targets, strict=True):
+        own = [row for row in rows if row["target"] == target]
+        names = list(dict.fromkeys(row["true"] for row in own))
+        counts = np.array([int(row["n"]) for row in own]).reshape(len(names), -1)
+        axes.imshow(counts, cmap="Blues", vmin=0)
+        for (true, said), count in np.ndenumerate(counts):
+            colour = "white" if count > counts.max() / 2 else "black"
+            axes.text(said, true, count, ha="center", va="center", color=colour, fontsize=min(10, 90 / len(names)))
+        axes.set_xticks(range(len(names)), names, rotation=45, ha="right", parse_math=False)
+        axes.set_yticks(range(len(names)), names, parse_math=False)
+        axes.set_title(target, parse_math=False)
+        axes.set(xlabel="predicted", ylabel="true")
     return figure
 
 

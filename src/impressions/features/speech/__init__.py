@@ -6,6 +6,7 @@ from impressions.runtime.sections import Layers, Section
 
 class SpeechSettings(Section):
     layers: Layers
+    padded: bool
 
 
 STAGE = Stage(
@@ -15,5 +16,5 @@ STAGE = Stage(
     video=True,
     weights=Pretrained("speech"),
     fast_formats=True,
-    cost=Cost(0.4, start_up=5, gpu=True),
+    cost=Cost(0.3, start_up=5, gpu=True),
 )

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import torch
 import transformers
+from torch import Tensor
+from torch.nn.functional import gelu
 
 from impressions.features.inputs import Inputs
 from impressions.features.pretrained.encoders import chosen_layers, read_encoder, read_part
@@ -32,18 +34,29 @@ def _load(weights: Path, device: str, format_: str, deepest: int) -> tuple[Any, 
     return read_part(transformers.AutoFeatureExtractor, weights), hardware.in_format(encoder, format_, device)
 
 
+def _whisper_states(encoder: Any, mel: Tensor) -> list[Tensor]:
+    """Its own `forward` takes nothing but 30 seconds, and on short sound most of its time goes to the padding."""
+    steps = gelu(encoder.conv2(gelu(encoder.conv1(mel)))).mT
+    states = [steps + encoder.embed_positions.weight[: steps.shape[1]]]
+    for layer in encoder.layers:
+        states.append(layer(states[-1], None))
+    return [*states[:-1], encoder.layer_norm(states[-1])]
+
+
 @torch.inference_mode()
 def embed(samples: np.ndarray, inputs: Inputs, settings: SpeechSettings) -> np.ndarray:
     front_end, encoder = _load(inputs.weights, inputs.device, inputs.precision.format, max(settings.layers))
     count = math.ceil(len(samples) / (WINDOW_SECONDS * SAMPLE_RATE))
     embedding = np.zeros((count, len(settings.layers), len(POOLS), encoder.config.hidden_size), np.float32)
     for index, window in enumerate(np.array_split(samples, count) if count else ()):
-        given = front_end(window, sampling_rate=SAMPLE_RATE, return_tensors="pt")[front_end.model_input_names[0]]
-        states = encoder(given.to(next(encoder.parameters())), output_hidden_states=True).hidden_states
-        # Whisper pads every window to 30 seconds.
-        steps = torch.cat(chosen_layers(states, settings.layers, "speech"))[
-            :, : len(window) * STEPS_PER_SECOND // SAMPLE_RATE
-        ]
+        unpadded = {} if settings.padded or not encoder.config.is_encoder_decoder else {"padding": "longest"}
+        given = front_end(window, sampling_rate=SAMPLE_RATE, return_tensors="pt", **unpadded)
+        values = given[front_end.model_input_names[0]].to(next(encoder.parameters()))
+        states = (
+            _whisper_states(encoder, values) if unpadded else encoder(values, output_hidden_states=True).hidden_states
+        )
+        heard = len(window) * STEPS_PER_SECOND // SAMPLE_RATE
+        steps = torch.cat(chosen_layers(states, settings.layers, "speech"))[:, :heard]
         embedding[index] = torch.stack([steps.float().mean(dim=1), steps.float().std(dim=1)], dim=1).cpu().numpy()
     return embedding
 

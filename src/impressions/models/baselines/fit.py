@@ -14,7 +14,7 @@ from impressions.storage import hdf5
 
 
 def train(data: TrainingSet, card: Card, folder: Path) -> None:
-    card.fitted = {"mean": np.array([clip.labels for clip in data.train]).mean(axis=0).tolist()}
+    card.fitted = {"mean": np.nanmean(np.array([clip.labels for clip in data.train]), axis=0).tolist()}
 
 
 def predictor(card: Card, folder: Path, device: str) -> Callable[[list[Clip], hdf5.Folders], np.ndarray]:
@@ -28,4 +28,6 @@ def predict_in_run(card: Card, clips: list[Clip], labelled: list[Clip], members:
     for clip in labelled:
         if clip.split == TRAIN and card.name == "same_source":
             by_source[clip.source].append(clip.labels)
-    return np.array([np.mean(by_source.get(clip.source, [card.fitted["mean"]]), axis=0) for clip in clips])
+    blank = [np.full(len(card.targets), np.nan)]
+    means = np.ma.array([np.ma.masked_invalid(by_source.get(clip.source, blank)).mean(axis=0) for clip in clips])
+    return np.where(np.ma.getmaskarray(means), card.fitted["mean"], means)

@@ -34,13 +34,14 @@ def start(network: CrossAttention, windows: Sequence[tuple[Clip, slice]], folder
     """Each target's ridge is chosen with whole sources of the training clips held out."""
     read = [(clip, geometry_of(clip, chunks, folders)) for clip, chunks in windows]
     seen = [(clip, own["geometry"][0]) for clip, own in read if own["geometry_present"][0]]
-    sources = [clip.source or clip.id for clip, _ in seen]
+    sources = np.array([clip.source or clip.id for clip, _ in seen])
     weight, bias = torch.zeros(len(network.target_weights), GEOMETRY_CHANNELS), torch.zeros_like(network.target_weights)
-    if len(set(sources)) > 1:
+    if seen:
         geometry = network.scales["geometry"](torch.from_numpy(np.array([own for _, own in seen]))).double().numpy()
         labels = network.label_scale(torch.tensor([clip.labels for clip, _ in seen])).double().numpy()
-        folds = list(GroupKFold(min(FOLDS, len(set(sources)))).split(geometry, groups=sources))
         for target, own in enumerate(labels.T):
-            ridge = RidgeCV(RIDGES, scoring="neg_mean_squared_error", cv=folds).fit(geometry, own)
-            weight[target], bias[target] = torch.from_numpy(ridge.coef_), ridge.intercept_
+            if (count := len(set(sources[known := ~np.isnan(own)]))) > 1:
+                folds = list(GroupKFold(min(FOLDS, count)).split(own[known], groups=sources[known]))
+                ridge = RidgeCV(RIDGES, scoring="neg_mean_squared_error", cv=folds).fit(geometry[known], own[known])
+                weight[target], bias[target] = torch.from_numpy(ridge.coef_), ridge.intercept_
     network.start_from_geometry(weight, bias)

@@ -22,21 +22,19 @@ def mix(members: np.ndarray, labels: np.ndarray, spread: float) -> list[float]:
     """Weights for [member, clip, target], all less the training mean."""
     count = len(members)
     pull = np.sqrt(PULL_CLIPS * labels.shape[1]) * 0.25 * spread * np.eye(count)
-    system = np.vstack([members.reshape(count, -1).T, pull])
-    return optimize.nnls(system, np.concatenate([labels.ravel(), pull.sum(axis=1) / count]))[0].tolist()
+    system = np.vstack([members[:, known := ~np.isnan(labels)].T, pull])
+    return optimize.nnls(system, np.concatenate([labels[known], pull.sum(axis=1) / count]))[0].tolist()
 
 
-def _folds(clips: list[Clip]) -> dict[str, int]:
-    sources = sorted({clip.source for clip in clips if clip.split == VALIDATION}, key=digest)
-    return {source: index % FOLDS for index, source in enumerate(sources)}
+def _fold(clip: Clip) -> int:
+    return int(digest(clip.source), 16) % FOLDS
 
 
 def train(data: TrainingSet, card: Card, folder: Path) -> None:
     known = np.array([clip.labels for clip in data.train])
-    mean, spread, clips = known.mean(axis=0), float(known.std()) or 1.0, data.validation
-    members = np.array([read_predictions(table, clips, card.targets) for table in data.members.values()]) - mean
-    labels, fold_of = np.array([clip.labels for clip in clips]) - mean, _folds(clips)
-    folds = np.array([fold_of[clip.source] for clip in clips])
+    mean, spread, clips = np.nanmean(known, axis=0), float(np.nanstd(known)) or 1.0, data.validation
+    members = np.array([read_predictions(table, clips, card.predicts) for table in data.members.values()]) - mean
+    labels, folds = np.array([clip.labels for clip in clips]) - mean, np.array(list(map(_fold, clips)))
     card.fitted = {
         "mean": mean.tolist(),
         "weights": mix(members, labels, spread),
@@ -46,11 +44,8 @@ def train(data: TrainingSet, card: Card, folder: Path) -> None:
 
 def combine(card: Card, clips: list[Clip], members: np.ndarray) -> np.ndarray:
     """A validation clip gets weights that were fitted without its source, so that its score is honest."""
-    fitted, fold_of = card.fitted, _folds(clips)
-    weights = [
-        fitted["fold_weights"][fold_of[clip.source]] if clip.split == VALIDATION else fitted["weights"]
-        for clip in clips
-    ]
+    fitted = card.fitted
+    weights = [fitted["fold_weights"][_fold(clip)] if clip.split == VALIDATION else fitted["weights"] for clip in clips]
     return fitted["mean"] + np.einsum("cm,mct->ct", np.array(weights), members - fitted["mean"])
 
 
@@ -70,4 +65,4 @@ def predictor(card: Card, folder: Path, device: str) -> Callable[[list[Clip], hd
 
 def predict_in_run(card: Card, clips: list[Clip], labelled: list[Clip], members: dict[str, Path]) -> np.ndarray:
     """The members have made their predictions already."""
-    return combine(card, clips, np.array([read_predictions(members[n], clips, card.targets) for n in card.members]))
+    return combine(card, clips, np.array([read_predictions(members[n], clips, card.predicts) for n in card.members]))

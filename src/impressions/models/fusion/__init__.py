@@ -12,6 +12,7 @@ from impressions.runtime.sections import Layers, Positive, Section
 
 class FusionSettings(Section):
     views: Annotated[list[str], Field(min_length=1)]
+    relative: list[str]
     text_layers: Layers
     sharpness: Annotated[list[Positive], Field(min_length=1)]
 

@@ -1,99 +1,99 @@
-"""The `fusion` model and its one-modality variants: kernel regression on frozen encoders."""
+"""The `fusion` model and its one-modality variants: kernel regression on frozen encoders.
+
+Where sources have many clips, it is fitted twice: the second time also with views relative to the source.
+"""
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
 
 import numpy as np
 
-from impressions.dataset.clips import Clip
+from impressions.dataset.clips import VALIDATION, Clip
 from impressions.models.card import ARRAYS, Card, load_arrays, save_arrays
 from impressions.models.fusion import FusionSettings, kernels
 from impressions.models.fusion.kernels import Points
-from impressions.models.fusion.views import view_named
+from impressions.models.fusion.tables import Table, have_relatives
 from impressions.models.training_set import TrainingSet
-from impressions.runtime.errors import UserError
-from impressions.runtime.progress import say, track
+from impressions.runtime.progress import say
 from impressions.storage import hdf5
 
-
-class Table(NamedTuple):
-    """A view of some clips, with a row a window."""
-
-    features: np.ndarray
-    present: np.ndarray
-    clips: np.ndarray  # the number of each one's clip
-    lengths: list[int]  # of each clip, in its stage's rows
+RELATIVE, REFITTED = "relative ", "refitted "  # before the names of what is stored
 
 
-def _table(name: str, clips: list[Clip], folders: hdf5.Folders, settings: FusionSettings, longest: int = 0) -> Table:
-    """A clip that is much longer than the `longest` in training is taken in windows of about that length."""
-    view, rows, owners, lengths = view_named(name), list[Any](), list[int](), list[int]()
-    for number, clip in enumerate(track(clips, f"reading {name}")):
-        stored = hdf5.read(folders[view.stage], clip.id, *view.datasets)
-        lengths.append(len(next(iter(stored.values()))) if view.timed else 0)
-        windows = [stored]
-        if longest and (count := round(lengths[-1] / longest)) > 1:
-            parts = zip(*(np.array_split(values, count) for values in stored.values()), strict=True)
-            windows = [dict(zip(stored, part, strict=True)) for part in parts]
-        own: list[Any] = [row for window in windows if (row := view.summary(window, settings)) is not None] or [None]
-        rows += own
-        owners += [number] * len(own)
-    blank = np.zeros_like(next((row for row in rows if row is not None), np.zeros(1)))
-    if any(row is not None and row.shape != (blank.size,) for row in rows):
-        raise UserError(f"The view {name} does not give vectors of one length. Declare a View that sums up its stage.")
-    table = np.array([blank if row is None else row for row in rows], np.float32)
-    return Table(table, np.array([row is not None for row in rows]), np.array(owners), lengths)
+def _tables(
+    clips: list[Clip], folders: hdf5.Folders, settings: FusionSettings, longest: dict[str, int], relative: bool
+) -> Iterator[tuple[str, Table]]:
+    for name, length in longest.items():
+        yield name, (table := Table.read(name, clips, folders, settings, length))
+        if relative and name in settings.relative:
+            yield RELATIVE + name, table.relative(clips)
 
 
 def train(data: TrainingSet, card: Card, folder: Path) -> None:
     settings, count = FusionSettings.model_validate(card.settings), len(data.train)
     clips = data.train + data.validation
-    labels = np.array([clip.labels for clip in clips], np.float32)
-    arrays = {"mean": labels[:count].mean(axis=0)}
+    labels, kept = np.array([clip.labels for clip in clips], np.float32), len(clips) if data.refit else count
+    arrays = {"mean": np.nanmean(labels[:count], axis=0)}
     grams, longest = dict[str, np.ndarray](), dict[str, int]()
-    for name in settings.views:
-        features, present, _, lengths = _table(name, clips, data.folders, settings)
-        longest[name] = max(lengths[:count])
+    relative = min(part.mean() for part in np.split(have_relatives(clips), [count])) >= 0.5
+    for name, (features, present, _, lengths) in _tables(
+        clips, data.folders, settings, dict.fromkeys(settings.views, 0), relative
+    ):
         if present[:count].sum() < 2:
             say(f"{card.name}: the training clips have no {name}, so it is left out")
             continue
-        view = Points.of(features[:count], present[:count])
+        longest |= {} if name.startswith(RELATIVE) else {name: max(lengths[:kept])}
+        view = Points.of(features[:kept], present[:kept])
         arrays |= {f"{name}.{field}": values for field, values in view._asdict().items()}
         arrays[f"{name}.points"] = view.points.astype(np.float16)
         distances = view.distances(features)
         for sharpness in settings.sharpness:
-            arrays[f"{name} {sharpness}"] = centre = kernels.centre_of(distances[:count][view.present], sharpness)
+            arrays[f"{name} {sharpness}"] = centre = kernels.centre_of(distances[:kept][view.present], sharpness)
             grams[f"{name} {sharpness}"] = view.kernel(distances, present, sharpness, centre)
-    weights = np.zeros(0)
-    if grams:
-        own, held = [gram[:count] for gram in grams.values()], [gram[count:] for gram in grams.values()]
-        centred = labels - arrays["mean"]
-        weights = kernels.choose_weights(own, centred[:count], held, centred[count:])
-        arrays["dual"] = kernels.solve(own, weights, centred[:count])
-    else:
+    plain = {key: gram for key, gram in grams.items() if not key.startswith(RELATIVE)}
+    rated = np.isin(range(len(card.targets)), list(card.predicts.rated.values()))
+    fits = {"": plain, RELATIVE: grams if len(grams) > len(plain) else {}}
+    card.fitted, centred = {"weights": {}, "longest": longest}, labels - arrays["mean"]
+    for fit, own in ((fit, own) for fit, own in fits.items() if own):
+        training, held = ([gram[rows, :count] for gram in own.values()] for rows in (slice(count), slice(count, None)))
+        weights = kernels.choose_weights(training, centred[:count], held, centred[count:], rated)
+        card.fitted[f"{fit}weights"] = dict(zip(own, weights.tolist(), strict=True))
+        arrays[f"{fit}dual"] = np.pad(kernels.solve(training, weights, centred[:count]), ((0, kept - count), (0, 0)))
+        if data.refit:
+            arrays[f"{REFITTED}{fit}dual"] = kernels.solve(list(own.values()), weights, centred)
+    if not grams:
         card.notes.append(f"no {' or '.join(settings.views)} in the training clips")
-    card.fitted = {"weights": dict(zip(grams, weights.tolist(), strict=True)), "longest": longest}
+    if fits[RELATIVE]:
+        card.notes.append(
+            f"{' and '.join(settings.relative)} also relative to the same source's other clips, if at hand"
+        )
     save_arrays(folder / ARRAYS, arrays)
 
 
 def predictor(card: Card, folder: Path, device: str) -> Callable[[list[Clip], hdf5.Folders], np.ndarray]:
     settings, arrays = FusionSettings.model_validate(card.settings), load_arrays(folder / ARRAYS)
-    views = {
-        name: Points(*(arrays[f"{name}.{field}"] for field in Points._fields))._replace(
-            points=arrays[f"{name}.points"].astype(np.float32)
-        )
-        for name in settings.views
-        if f"{name}.points" in arrays
-    }
+    fits = [fit for fit in ("", RELATIVE) if f"{fit}dual" in arrays]
+    stored = (key.removesuffix(".points") for key in arrays if key.endswith(".points"))
+    views = {name: Points(*(arrays[f"{name}.{field}"] for field in Points._fields)) for name in stored}
+    views = {name: view._replace(points=view.points.astype(np.float32)) for name, view in views.items()}
+    longest = {name: length for name, length in card.fitted["longest"].items() if name in views}
 
-    def parts(clips: list[Clip], folders: hdf5.Folders) -> Iterator[np.ndarray]:
-        for name, view in views.items():
-            features, present, owners, _ = _table(name, clips, folders, settings, card.fitted["longest"][name])
-            distances, firsts = view.distances(features), np.searchsorted(owners, range(len(clips)))
+    def predict(clips: list[Clip], folders: hdf5.Folders) -> np.ndarray:
+        """A validation clip is scored by the fit that has not learned from it."""
+        scores = np.tile(arrays["mean"].astype(float), (len(clips), 1))
+        chosen = np.where(have_relatives(clips) & (RELATIVE in fits), RELATIVE, "")
+        validating = np.array([[clip.split == VALIDATION] for clip in clips])
+        for name, table in _tables(clips, folders, settings, longest, RELATIVE in fits):
+            if name not in views:
+                continue
+            distances = views[name].distances(table.features)
             for sharpness in settings.sharpness:
                 key = f"{name} {sharpness}"
-                windows = view.kernel(distances, present, sharpness, arrays[key]) @ arrays["dual"]
-                yield card.fitted["weights"][key] * np.add.reduceat(windows, firsts) / np.bincount(owners)[:, None]
+                kernel = table.by_clip(views[name].kernel(distances, table.present, sharpness, arrays[key]))
+                for fit in fits:
+                    dual = arrays[f"{fit}dual"]
+                    part = np.where(validating, kernel @ dual, kernel @ arrays.get(f"{REFITTED}{fit}dual", dual))
+                    scores[chosen == fit] += card.fitted[f"{fit}weights"].get(key, 0) * part[chosen == fit]
+        return scores
 
-    return lambda clips, folders: sum(parts(clips, folders), np.tile(arrays["mean"], (len(clips), 1)))
+    return predict

@@ -1,6 +1,6 @@
 """Ridge regression on a weighted sum of kernels, with the weights chosen on validation clips."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -54,38 +54,60 @@ def centre_of(distances: np.ndarray, sharpness: float) -> np.ndarray:
 
 
 def _mixed(kernels: Sequence[np.ndarray], weights: np.ndarray) -> np.ndarray:
-    total = np.zeros_like(kernels[0])
+    total = np.zeros(kernels[0].shape, kernels[0].dtype)
     for kernel, weight in zip(kernels, weights, strict=True):
         linalg.blas.saxpy(kernel.ravel(), total.ravel(), a=weight)
     return total
 
 
-def _factor(kernels: Sequence[np.ndarray], weights: np.ndarray) -> tuple[np.ndarray, bool]:
+def _solver(
+    kernels: Sequence[np.ndarray], weights: np.ndarray, known: np.ndarray
+) -> Callable[[np.ndarray], np.ndarray]:
+    """For [clip, target]. A target is solved without the clips for which it is not `known`; they get 0."""
     system = _mixed(kernels, weights)
     system[np.diag_indices_from(system)] += 1
-    return linalg.cho_factor(system.T, overwrite_a=True, check_finite=False)
+    patterns, pattern = np.unique(known, axis=1, return_inverse=True)
+    parts = (system if known.all() else system[np.ix_(rows, rows)] for rows in patterns.T)
+    factors = [linalg.cho_factor(part.T, overwrite_a=True, check_finite=False) for part in parts]
+
+    def solved(values: np.ndarray) -> np.ndarray:
+        result = np.zeros_like(values)
+        for index, factor in enumerate(factors):
+            cells = np.ix_(patterns[:, index], pattern == index)
+            result[cells] = linalg.cho_solve(factor, values[cells], check_finite=False)
+        return result
+
+    return solved
 
 
 def solve(kernels: Sequence[np.ndarray], weights: np.ndarray, labels: np.ndarray) -> np.ndarray:
     """The dual coefficients. The ridge is 1: the weights' common size stands in for it."""
-    return linalg.cho_solve(_factor(kernels, weights), labels, check_finite=False)
+    return _solver(kernels, weights, ~np.isnan(labels))(labels)
 
 
 def choose_weights(
-    kernels: Sequence[np.ndarray], labels: np.ndarray, held_kernels: Sequence[np.ndarray], held_labels: np.ndarray
+    kernels: Sequence[np.ndarray],
+    labels: np.ndarray,
+    held_kernels: Sequence[np.ndarray],
+    held_labels: np.ndarray,
+    rated: np.ndarray,
 ) -> np.ndarray:
-    """Minimise the absolute error on held-out clips. Each step costs one Cholesky factorisation."""
+    """Minimise the absolute error on held-out clips. Each step costs one Cholesky factorisation.
+
+    Targets that are not `rated` are classes. They take the squared error, as the absolute one rewards false certainty.
+    """
     start = np.full(len(kernels), np.log(4 / len(kernels)))
-    unit = float(np.abs(labels).mean()) or 1.0
+    unit = float(np.nanmean(np.abs(labels))) or 1.0
 
     def error_and_gradient(logs: np.ndarray) -> tuple[float, np.ndarray]:
         weights = np.exp(logs)
-        factor, held = _factor(kernels, weights), _mixed(held_kernels, weights)
-        dual = linalg.cho_solve(factor, labels, check_finite=False)
-        residual = (held @ dual - held_labels) / unit
-        smooth = np.sqrt(residual**2 + 0.01)  # the absolute value, rounded at 0
-        slope = residual / smooth / (unit * labels.shape[1])
-        back = linalg.cho_solve(factor, held.T @ slope, check_finite=False)
+        solved, held = _solver(kernels, weights, ~np.isnan(labels)), _mixed(held_kernels, weights)
+        dual = solved(labels)
+        residual = np.nan_to_num(held @ dual - held_labels) / unit
+        absolute = np.sqrt(residual**2 + 0.01)  # rounded at 0
+        smooth = np.where(rated, absolute, residual**2 / 2)
+        slope = np.where(rated, residual / absolute, residual) / (unit * labels.shape[1])
+        back = solved(held.T @ slope)
         pairs = zip(kernels, held_kernels, strict=True)
         gradient = weights * [(slope * (other @ dual)).sum() - (back * (own @ dual)).sum() for own, other in pairs]
         strayed = (logs - start) / PRIOR_SPREAD

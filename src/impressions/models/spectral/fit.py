@@ -48,7 +48,7 @@ def train(data: TrainingSet, card: Card, folder: Path) -> None:
     settings, labels = SpectralSettings.model_validate(card.settings), torch.tensor([c.labels for c in data.train])
     card.history = Description.read(folder / SEGMENTS.name).history
     if settings.video_level == "average":
-        save_arrays(folder / ARRAYS, {"mean": labels.mean(dim=0).numpy()})
+        save_arrays(folder / ARRAYS, {"mean": labels.nanmean(dim=0).numpy()})
         return
     torch.manual_seed(data.seed)
     network = _regressor(settings, len(card.targets))

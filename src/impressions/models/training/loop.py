@@ -13,10 +13,9 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch.nn.functional import l1_loss
 
 from impressions.models.training.learner import Learner
-from impressions.models.training.network import Batch, Network, collate, moved
+from impressions.models.training.network import Batch, Network, collate, errors, moved
 from impressions.models.training.settings import Schedule
 from impressions.models.training_set import TrainingSet
 from impressions.runtime import hardware
@@ -131,7 +130,8 @@ def validated(network: Network, examples: Examples, size: int, device: torch.dev
             predicted.append(network(batch).clamp(0, 1))
         labels.append(batch["labels"])
     pair = torch.cat(predicted), torch.cat(labels)
-    return {"validation_loss": float(network.squared_error(*pair)), "validation_error": float(l1_loss(*pair))}
+    error = errors(*pair).abs().sum() / (~pair[1].isnan()).sum().clamp(min=1)
+    return {"validation_loss": float(network.squared_error(*pair)), "validation_error": float(error)}
 
 
 def _copy(network: Network) -> dict[str, torch.Tensor]:

@@ -35,7 +35,7 @@ class Network(nn.Module):
 
     def squared_error(self, predictions: Tensor, labels: Tensor) -> Tensor:
         """Summed over the targets and averaged over the batch: the spectral paper's equations 1, 5 and 6."""
-        return ((predictions - labels).square() * self.target_weights).sum(dim=-1).mean()
+        return (errors(predictions, labels).square() * self.target_weights).sum(dim=-1).mean()
 
     def loss(self, batch: Batch) -> Tensor:
         return self.squared_error(self(batch), batch["labels"])
@@ -43,6 +43,11 @@ class Network(nn.Module):
     def slow_parameters(self) -> list[nn.Parameter]:
         """Those that learn at a lower rate, because they are pretrained."""
         return []
+
+
+def errors(predictions: Tensor, labels: Tensor) -> Tensor:
+    """0 where a label is blank."""
+    return (predictions - labels.nan_to_num()) * ~labels.isnan()
 
 
 class Scale(nn.Module):
@@ -57,11 +62,15 @@ class Scale(nn.Module):
         self.register_buffer("deviation", torch.ones(shape))
 
     def fit(self, samples: Iterable[Tensor]) -> None:
-        total, squares, count = torch.zeros_like(self.mean).double(), torch.zeros_like(self.mean).double(), 0
+        total, squares, count = torch.zeros(3, *self.mean.shape, dtype=torch.float64)
         for sample in samples:
             rows = sample.reshape(-1, *self.mean.shape).double()
-            total, squares, count = total + rows.sum(0), squares + rows.square().sum(0), count + len(rows)
-        if count:
+            total, squares, count = (
+                total + rows.nansum(0),
+                squares + rows.square().nansum(0),
+                count + (~rows.isnan()).sum(0),
+            )
+        if count.all():
             self.mean.copy_(total / count)
             deviation = (squares / count - (total / count).square()).clamp(min=0).sqrt()
             # A channel that barely moves in training must not blow up on a clip where it does.
