@@ -24,7 +24,8 @@ jobs.session.use_this_code(shell)
 project, settings, recipe = jobs.project, jobs.settings, jobs.recipe
 resources = Requests(project, jobs.session.on_cluster)
 ENVIRONMENT = HERE / "envs" / "conda.yaml"
-FEATURES = [*(paths.index(name) for name, stage in STAGES.items() if not stage.trained), paths.QC, paths.QC_PASSED]
+USUAL_STAGES = [name for name, stage in STAGES.items() if not (stage.trained or stage.on_request)]
+FEATURES = [*map(paths.index, USUAL_STAGES), paths.QC, paths.QC_PASSED]
 
 
 wildcard_constraints:

@@ -58,6 +58,7 @@ demo:
 face:
   jpeg_quality: 85
   action_units:  # a file from `impressions fit-action-units`. Unset: ours.
+  mesh: false  # store all 478 points of each frame: 2.6 MB for 15 seconds
 
 pose:
   rate: 5  # frames a second; more than 5 means decoding the video again
@@ -69,7 +70,7 @@ behaviour:
   hand_depth_weight: 0.5  # MediaPipe exaggerates how far a hand is in front of the head
   # confidence = 1 / (1 + exp(-slope * (x - centre)))
   head_tilt: {centre: 10, slope: 1}  # degrees
-  thrust: {centre: -25, slope: -1, gate: 10}  # cm/s
+  thrust: {centre: -25, slope: -1, gate: 10, skull: true}  # cm/s; of skull_depth, or else of the pose's z
   bob: {centre: -50, slope: -1, gate: 20}  # degrees/s
   mouth_corner: {centre: 1.2, slope: 6}  # AU20
   frown: {centre: 1.2, slope: 6}  # AU04
@@ -96,6 +97,10 @@ image:
 speech:
   layers: [2, 3, 4, 6]
   padded: false  # Whisper's input, to 30 seconds
+
+prosody:
+  pitch_range: [60, 700]  # Hz
+  shortest_pause: 0.25  # seconds
 
 # Models
 

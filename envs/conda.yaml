@@ -19,6 +19,7 @@ dependencies:
       - openai-whisper==20250625
       - opencv-contrib-python==4.11.0.86
       - pandas==2.3.3
+      - praat-parselmouth==0.4.7
       - pydantic==2.14.4
       - PyYAML==6.0.5
       - safetensors==0.8.0

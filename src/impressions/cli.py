@@ -30,7 +30,13 @@ def predict(options: argparse.Namespace) -> None:
     from impressions.commands.predict import print_predictions
 
     print_predictions(
-        options.videos, options.directory, options.model, options.transcript, options.device, options.extension
+        options.videos,
+        options.directory,
+        options.model,
+        options.transcript,
+        options.device,
+        options.extension,
+        options.explain,
     )
 
 
@@ -43,7 +49,7 @@ def prune(options: argparse.Namespace) -> None:
 def show(options: argparse.Namespace) -> None:
     from impressions.commands.show import show
 
-    show(options.file, options.clip, options.plot, options.csv)
+    show(options.file, options.clip, options.plot, options.csv, options.rate, options.also)
 
 
 def overlay(options: argparse.Namespace) -> None:
@@ -67,6 +73,7 @@ def parser() -> argparse.ArgumentParser:
     )
     scoring.add_argument("--device", choices=("auto", "cpu", "cuda"), default="auto")
     scoring.add_argument("--extension", action="append", default=[], help="that the model needs, if it left its run")
+    scoring.add_argument("--explain", action="store_true", help="a row for each part of each score")
     scoring.set_defaults(command=predict)
 
     pruning = commands.add_parser("prune", parents=[workspace], help="delete unlisted clips' features and earlier fits")
@@ -80,6 +87,8 @@ def parser() -> argparse.ArgumentParser:
     showing.add_argument(
         "--csv", nargs="?", const="-", metavar="OUT.csv", help="export a table, of all clips if none is named"
     )
+    showing.add_argument("--rate", type=float, metavar="HZ", help="export on an even grid, with masks")
+    showing.add_argument("--with", dest="also", nargs="+", default=[], metavar="STAGE", help="more stages on that grid")
     showing.set_defaults(command=show)
 
     drawing = commands.add_parser("overlay", parents=[workspace], help="write a video that shows what is tracked")

@@ -23,7 +23,7 @@ from impressions.models.card import CARD, MEMBERS, REFERENCE_ARRAYS, Card, Stage
 from impressions.models.family import FAMILIES, VIEWS
 from impressions.models.predictions import on_label_scale
 from impressions.models.registry import EXTENSIONS, extend
-from impressions.models.scoring import scores
+from impressions.models.scoring import explained, scores
 from impressions.runtime import process
 from impressions.runtime.errors import UserError
 from impressions.storage import paths
@@ -41,6 +41,7 @@ class Prediction:
     clip: str
     scores: dict[str, float | str]
     notes: list[str]  # what to know before trusting them
+    parts: dict[str, dict[str, float]]  # of each target's score, if they were asked for
 
 
 def predict(
@@ -51,6 +52,7 @@ def predict(
     device: str = "auto",
     parallel: bool = False,
     extensions: Sequence[PathLike] = (),
+    explain: bool = False,
 ) -> list[Prediction]:
     """`videos` are files or folders, and `model` is a trained model's folder. Clips with no transcript get Whisper's.
 
@@ -69,10 +71,11 @@ def predict(
         folders = trained.features(clips, Path(scratch), parallel)
         causes = [str(quality.describe(clip, folders)["cause"]) for clip in clips]
         predicted = on_label_scale(scores(trained.folder, clips, folders, device), trained.card.predicts)
+        parts = explained(trained.folder, clips, folders, device) if explain else [{} for _ in clips]
     trained.check_parts()  # a run may have replaced it meanwhile
     return [
-        Prediction(clip.id, row, [*notes, cause] if cause else notes)
-        for clip, row, cause in zip(clips, predicted, causes, strict=True)
+        Prediction(clip.id, row, [*notes, cause] if cause else notes, own)
+        for clip, row, cause, own in zip(clips, predicted, causes, parts, strict=True)
     ]
 
 

@@ -23,7 +23,11 @@ def face(light=1.0):
         )
 
     pictures = {"crops": film(TICKS, 300, 112), "context": film(230, 420, 112), "portraits": film(8, 350, 224)}
-    return pictures | {"scenes": pictures["portraits"], "crop_found": np.ones(TICKS, bool)}
+    return pictures | {
+        "scenes": pictures["portraits"],
+        "scene_time": np.arange(8) * 2.0,
+        "crop_found": np.ones(TICKS, bool),
+    }
 
 
 def training_set(folder, count, device="cpu"):

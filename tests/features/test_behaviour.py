@@ -34,7 +34,12 @@ def encode(settings):
         skeleton = [(AT_REST | (joints or {})).get(name, (0, 0, 0)) for name in JOINTS]
         visibility = [0.1 if name.endswith(hidden) else 1.0 for name in JOINTS]
         stored = {
-            "face": {"time": time, "head_pose": head_pose, "action_units": np.tile(np.float32(units), (len(time), 1))},
+            "face": {
+                "time": time,
+                "head_pose": head_pose,
+                "skull_depth": head_pose[:, 2],
+                "action_units": np.tile(np.float32(units), (len(time), 1)),
+            },
             "pose": {
                 "time": time[[0, -1]],
                 "keypoints": np.float32([skeleton] * 2),

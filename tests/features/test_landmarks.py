@@ -36,7 +36,7 @@ def test_the_mesh_equals_mediapipes(degrees):
             {"image": patch, "roi": NormalizedRect(x_center=0.5, y_center=0.5, width=1, height=1)}
         ).mesh
 
-    expected = 192 * np.array([(point.x, point.y, point.z) for point in mesh.landmark[:468]])
+    expected = 192 * np.array([(point.x, point.y, point.z) for point in mesh.landmark])
     np.testing.assert_allclose(face_mesh.fit(patch), expected, atol=0.15)
 
 

@@ -3,9 +3,9 @@ import pytest
 
 from impressions.features.behaviour import extract as behaviour
 from impressions.features.behaviour.openface import read_openface
-from impressions.features.face import action_units
+from impressions.features.face import action_unit_fit, action_units
 from impressions.features.face import extract as face
-from impressions.features.face.action_unit_fit import ENDS, Example, Fitter, agreement
+from impressions.features.face.action_unit_fit import Example, Fitter, agreement
 from impressions.features.inputs import Inputs
 from impressions.runtime.errors import UserError
 
@@ -46,23 +46,24 @@ def test_the_wrong_file_is_refused(tmp_path, content, frames, message):
 
 
 def made_up(person, generator, linked):
-    """Each unit drives features in both patches, or else has nothing to do with them."""
+    """Each unit drives features of the mesh, or else has nothing to do with them."""
     time = np.arange(90) / 5
-    truth = generator.exponential(0.6, (90, 5))
-    truth[:, 4] = truth[:, 4] > 1
-    features = generator.normal(0, 0.05, (90, ENDS[-1]))
-    for start in ENDS[:2] if linked else ():
-        features[:, start : start + 5] += truth
-    return Example(person, time, features, features, truth)
+    truth = generator.exponential(0.6, (90, 18))
+    truth[:, 16] = truth[:, 16] > 1
+    features = generator.normal(0, 0.02, (90, sum(action_units.SIZES.values())))
+    features[:, -18:] += np.sqrt(truth) if linked else 0
+    return Example(person, time, features, features[::3], truth)
 
 
 @pytest.mark.parametrize(("linked", "lowest", "highest"), [(True, 0.97, 1), (False, 0.4, 0.6)])
-def test_the_fit_finds_a_planted_signal_and_no_other(linked, lowest, highest):
+def test_the_fit_finds_a_planted_signal_and_no_other(linked, lowest, highest, monkeypatch):
+    monkeypatch.setattr(action_unit_fit, "VIEWS", action_unit_fit.VIEWS[-4:])  # the mesh's, which are quick
+    monkeypatch.setattr(action_unit_fit, "RELATIVE", action_unit_fit.RELATIVE[-8:])
     generator = np.random.default_rng(0)
-    pairs = Fitter([made_up(person, generator, linked) for person in "abcd"]).held_out()
+    pairs = Fitter([made_up(person, generator, linked) for person in "abcdefgh"]).held_out()
     assert lowest <= agreement(pairs, resamples=5)[-1]["auc"] <= highest
     truth, ours = np.concatenate([e.truth for e, _ in pairs]), np.concatenate([ours for _, ours in pairs])
-    assert (ours[:, :4] >= 1.2).mean() == pytest.approx((truth[:, :4] >= 1.2).mean(), rel=0.3)
+    assert (ours[:, :16] >= 1.2).mean() == pytest.approx((truth[:, :16] >= 1.2).mean(), rel=0.3)
 
 
 def both_head_poses(clip, real_data, settings):

@@ -22,6 +22,7 @@ from impressions.evaluation.uncertainty import interval
 from impressions.features.behaviour import extract as behaviour
 from impressions.features.behaviour.openface import read_openface
 from impressions.features.face.action_unit_fit import Fitter, agreement
+from impressions.features.face.action_units import PAPERS
 from impressions.features.inputs import Inputs
 from impressions.features.r2plus1d import extract as r2plus1d
 from impressions.media.audio import sound_parts
@@ -195,10 +196,12 @@ def test_action_units_agree_with_openface_on_unseen_people(real_data, settings):
     rows = agreement(pairs)
     both = np.concatenate([estimate for _, estimate in pairs]), np.concatenate([example.truth for example, _ in pairs])
     ours, theirs = (
-        np.append(behaviour.sigmoid(u[:, :4], settings.behaviour.frown).mean(0), u[:, 4].mean()) for u in both
+        np.append(behaviour.sigmoid(u[:, PAPERS[:4]], settings.behaviour.frown).mean(0), u[:, PAPERS[4]].mean())
+        for u in both
     )
     print(f"\n{csv_text(rows)}mean confidence: ours {ours.round(4)}, OpenFace's {theirs.round(4)}")
-    assert rows[-1]["auc"] >= 0.75
+    assert np.mean([rows[unit]["auc"] for unit in PAPERS]) >= 0.75
+    assert min(row["auc"] for row in rows if row["unit"] in ("AU06", "AU12", "AU45")) >= 0.88
     assert (np.abs(np.log2(ours / theirs)) < 1).all()
 
 

@@ -1,6 +1,7 @@
 import csv
 import io
 import shutil
+from dataclasses import replace
 
 import av
 import cv2
@@ -77,6 +78,9 @@ def test_every_stage_gives_a_table_and_a_plot(finished, tmp_path):
         assert features.table().size
         draw(features).savefig(tmp_path / "plot.png")
         assert cv2.imread(str(tmp_path / "plot.png")).std() > (20 if index.stem in PLOTS else 5)
+    image = impressions.read(finished.results / "features/image.h5", "demo000")
+    two = replace(image, arrays={"faces": np.zeros((2, 1, 2, 3))})
+    assert list(two.table())[2:4] == ["faces_0_0_class token_2", "faces_0_0_patch mean_0"]
     assert "keypoints_left_wrist_y" in impressions.read(finished.results / "features/pose/demo000.h5").table()
 
 

@@ -7,6 +7,8 @@ import numpy as np
 import pytest
 from running import command, read_rows, write_rows
 
+import impressions
+
 TARGETS = ["warmth", "drive", "hired"]
 
 
@@ -33,8 +35,8 @@ def ratings(work, changed=None):
 @pytest.fixture(scope="module")
 def study(light, tmp_path_factory):
     ratings(work := light.copy_to(tmp_path_factory.mktemp("study") / "work"))
-    work.configure(models=["acts", "ensemble"])
-    work.run(targets=["results/report.html"])
+    work.configure(models=["acts", "cues", "ensemble"])
+    work.run(targets=["results/report.html", "results/summary.csv"])
     return work
 
 
@@ -63,10 +65,57 @@ def test_acc_is_of_the_ratings_alone_and_leaves_out_blanks(study):
 
 def test_the_report_and_predict_know_of_classes_and_raters(study):
     page = (study.results / "report.html").read_text()
-    assert all(words in page for words in ("6 clips in 2 folds", "balanced accuracy", "ceiling r", "Largest errors"))
+    assert all(
+        words in page for words in ("6 clips in 2 folds", "balanced accuracy", "ceiling r", "Largest errors", "Cues")
+    )
     header, row = command("predict", study.folder / "P01", "-d", study.folder).stdout.splitlines()
     assert header.startswith("clip,warmth,drive,hired,hired:no,hired:yes")
     assert row.split(",")[3] in ("yes", "no")
+
+
+def test_the_summary_has_each_clips_own_columns_and_no_zero_for_the_unseen(study):
+    rows, dictionary = (read_rows(study.results / f"{name}.csv") for name in ("summary", "summary_dictionary"))
+    assert [rows[1][name] for name in ("clip", "source", "room", "warmth", "hired")] == [
+        "P01_interview",
+        "P01",
+        "blue",
+        "2.5",
+        "no",
+    ]
+    assert (rows[0]["drive"], rows[0]["crouch_mean"]) == ("", "")
+    assert 60 < float(rows[0]["pitch_median"]) < 400
+    assert list(rows[0])[-len(dictionary) :] == [row["column"] for row in dictionary]
+    assert all(all(row.values()) for row in dictionary)
+
+
+@pytest.mark.parametrize("model", ["cues", "acts", "ensemble"])
+def test_a_scores_parts_add_up_to_it(study, model):
+    (result,) = impressions.predict(study.folder / "P01", study.results / "models" / model, explain=True)
+    assert result.parts.keys() == result.scores.keys() - {"hired"}
+    for target, parts in result.parts.items():
+        assert sum(parts.values()) == pytest.approx(result.scores[target], abs=1e-6)
+        assert len(parts) > 1
+
+
+def test_stages_go_on_one_grid_with_masks(study):
+    features, clip = study.results / "features", "P00_interview"
+    grid = impressions.on_grid(features, clip, ["behaviour", "prosody", "pose"], 10)
+    behaviour, voice, pose = (
+        impressions.read(features / f"{name}.h5", clip) for name in ("behaviour", "prosody", "pose")
+    )
+    np.testing.assert_allclose(grid["time"], np.arange(43) / 10)
+    np.testing.assert_allclose(
+        grid["behaviour.confidence_head_tilt"], behaviour["confidence"][:, 0].reshape(-1, 3).mean(1), atol=1e-6
+    )
+    np.testing.assert_allclose(
+        grid["prosody.loudness"][:42], voice["loudness"][:420].reshape(-1, 10).mean(1), rtol=1e-5
+    )
+    np.testing.assert_allclose(grid["pose.visibility_nose"], np.repeat(pose["visibility"][:, 0], 2)[:43])
+    assert grid["behaviour.confidence_crouch"].isna().all() and grid["behaviour.observed"].all()
+    shown = command(
+        "show", features / "behaviour.h5", clip, "--csv", "--rate", "10", "--with", "prosody", "pose"
+    ).stdout
+    assert shown.splitlines()[0].split(",") == ["clip", *grid]
 
 
 @pytest.mark.parametrize("fixture", ["light", pytest.param("finished", marks=pytest.mark.acceptance)])

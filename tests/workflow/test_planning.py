@@ -68,8 +68,7 @@ def test_training_is_given_no_test_clip(finished):
 
 
 def test_each_rule_names_the_stages_that_its_own_declares_to_read(finished):
-    Project(finished.config)
-    for name, stage in STAGES.items():
+    for name, stage in ((name, STAGES[name]) for name in Project(finished.config).stages):
         receipts = (finished.results / ".jobs/recipes/shards" / name).rglob("receipt")
         inputs = [path for receipt in receipts for path in json.loads(receipt.read_text())["inputs"]]
         assert inputs or name == "transcript"

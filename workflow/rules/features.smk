@@ -169,6 +169,55 @@ use rule probe_videos as encode_speech with:
     priority: 5
 
 
+# All of OpenFace's action units, and gaze.
+use rule probe_videos as read_expression with:
+    input:
+        face=shards("face"),
+        recipe=stage_recipe("expression"),
+    output:
+        shard("expression"),
+    pathvars:
+        rule="read_expression",
+
+
+# Pitch, loudness, speech and pauses.
+use rule probe_videos as measure_prosody with:
+    input:
+        videos=videos,
+        recipe=stage_recipe("prosody"),
+    output:
+        shard("prosody"),
+    pathvars:
+        rule="measure_prosody",
+
+
+# When each word of the transcript is said.
+use rule probe_videos as time_words with:
+    input:
+        videos=videos,
+        transcript=shards("transcript"),
+        weights=weights,
+        recipe=stage_recipe("words"),
+    output:
+        shard("words"),
+    pathvars:
+        rule="time_words",
+
+
+# Each clip summed up in named measures.
+use rule probe_videos as sum_up with:
+    input:
+        face=shards("face"),
+        behaviour=shards("behaviour"),
+        expression=shards("expression"),
+        prosody=shards("prosody"),
+        recipe=stage_recipe("measures"),
+    output:
+        shard("measures"),
+    pathvars:
+        rule="sum_up",
+
+
 if jobs.added_stages:
 
     # The stages that `extensions` declare.

@@ -124,6 +124,19 @@ use rule train_regressor as fit_kernels with:
     threads: resources.training_threads
 
 
+# A linear model on the named measures.
+use rule train_regressor as fit_cues with:
+    input:
+        features=jobs.features("measures"),
+        labels=fit_labels,
+        checked=jobs.checked,
+        recipe=jobs.model_recipe(),
+    pathvars:
+        rule="fit_cues",
+    wildcard_constraints:
+        model=jobs.models_of("cues"),
+
+
 # The training mean.
 use rule train_regressor as fit_baseline with:
     input:

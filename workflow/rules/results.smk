@@ -1,6 +1,7 @@
 # Data quality and scores.
 
 SCORED = jobs.models.repeats(*jobs.models.chosen)  # with each seed of each
+EXPLANATIONS = [paths.CUES, paths.MODALITIES] if "measures" in project.stages else []
 RELIABILITY = [paths.RELIABILITY] if project.dataset.ratings else []
 
 
@@ -60,6 +61,43 @@ rule check_words:
     shell:
         "python -m impressions.job evaluation.quality:check_words"
         " --clips {input.clips} --features {input.features} --recipe {input.recipe} --output {output} 2> {log}"
+
+
+rule write_summary:
+    """A row a clip, with the data's own columns and the named measures; and what each of those means."""
+    input:
+        clips=paths.CLIPS,
+        measures=paths.index("measures"),
+        recipe=recipe(paths.SUMMARY, cells=lambda wildcards: project.cells()),
+    output:
+        report(paths.SUMMARY, category="Data"),
+        paths.DICTIONARY,
+    log:
+        "logs/write_summary.log",
+    localrule: True
+    conda:
+        ENVIRONMENT
+    shell:
+        "python -m impressions.job evaluation.summary:write_summary"
+        " --clips {input.clips} --measures {input.measures} --recipe {input.recipe} --output {output} 2> {log}"
+
+
+rule explain_cues:
+    """How each measure goes with each target, and what each modality adds. No test label is read."""
+    input:
+        labels=paths.FIT_LABELS,
+        measures=paths.index("measures"),
+        recipe=recipe(paths.CUES, targets=TARGETS),
+    output:
+        paths.CUES,
+        paths.MODALITIES,
+    log:
+        "logs/explain_cues.log",
+    conda:
+        ENVIRONMENT
+    shell:
+        "python -m impressions.job evaluation.cues:explain"
+        " --labels {input.labels} --measures {input.measures} --recipe {input.recipe} --output {output} 2> {log}"
 
 
 rule measure_reliability:
@@ -124,7 +162,7 @@ rule compare_with_papers:
 rule write_report:
     """One page of scores, curves, leakage, data quality and time."""
     input:
-        tables=lambda wildcards: [*paths.SCORES.values(), paths.QC, *RELIABILITY, *jobs.ablations()],
+        tables=lambda wildcards: [*paths.SCORES.values(), paths.QC, *RELIABILITY, *EXPLANATIONS, *jobs.ablations()],
         predictions=[paths.predictions(name) for name in jobs.models.chosen],
         models=[paths.card(name) for name in jobs.models.chosen],
         labels=paths.ALL_LABELS,

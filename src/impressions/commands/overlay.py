@@ -14,21 +14,27 @@ import numpy as np
 from impressions.config import Settings, load_settings
 from impressions.dataset.clips import Clip
 from impressions.features import registry
+from impressions.features.behaviour import BEHAVIOURS, motion
 from impressions.features.behaviour import extract as behaviour
+from impressions.features.expression import extract as expression
+from impressions.features.face import UNITS
 from impressions.features.face import extract as face
+from impressions.features.face.action_units import PRESENCE
 from impressions.features.inputs import Inputs
 from impressions.features.pose import extract as pose
+from impressions.features.prosody import extract as prosody
 from impressions.media.audio import sound_parts
 from impressions.media.timeline import SAMPLE_RATE
 from impressions.media.video import Video
 from impressions.runtime.errors import UserError, unknown
 from impressions.runtime.progress import say
+from impressions.runtime.sections import NoSettings
 from impressions.storage import hdf5, paths
 from impressions.storage.files import atomic
 from impressions.storage.layout import Arrays
 from impressions.viewing import drawing
 
-STAGES = ("face", "pose", "behaviour")
+STAGES = ("face", "pose", "behaviour", "prosody")
 TIME_BASE = Fraction(1, 90_000)
 
 
@@ -74,9 +80,12 @@ def _pictures(video: Video, settings: Any) -> Iterator[tuple[float, np.ndarray]]
     def inputs(stage: str) -> Inputs:
         return Inputs(registry.STAGES[stage].entry(clip, getattr(settings, stage)).files, stored)
 
-    stored["face"] = face.measure(video, footage, inputs("face"))
+    stored["face"] = face.measure(video, footage, inputs("face"), settings.face)
     stored["pose"] = body = pose.extract(inputs("pose"), settings.pose)
     acts = behaviour.extract(inputs("behaviour"), settings.behaviour)
+    looks = expression.extract(Inputs(stored=stored), NoSettings())
+    voice = prosody.extract(inputs("prosody"), settings.prosody)
+    heard = motion.resample(voice["time"], np.column_stack([voice["pitch"], voice["loudness"]]), footage.time)
     joints, meshes = behaviour.seen_joints(body, "picture", footage.time, settings.behaviour), iter(footage.meshes)
     widths = 2 * np.round(drawing.HEIGHT * footage.sizes[:, 0] / footage.sizes[:, 1] / 2).astype(int)
     for index, frame in enumerate(video.frames()):
@@ -84,11 +93,18 @@ def _pictures(video: Video, settings: Any) -> Iterator[tuple[float, np.ndarray]]
         picture = cv2.resize(frame.rgb, (width, drawing.HEIGHT), interpolation=cv2.INTER_AREA)
         drawing.draw_body(picture, joints[index] * width)
         if footage.found[index]:
-            drawing.draw_face(
-                picture, next(meshes)[:, :2] * width / footage.sizes[index, 0], stored["face"]["head_pose"][index]
-            )
-        picture = np.pad(picture, ((0, 0), (0, widths.max() - width), (0, 0)))
-        yield frame.time, np.hstack([picture, drawing.bars(acts["confidence"][index], acts["observed"][index])])
+            mesh = next(meshes)[:, :2] * width / footage.sizes[index, 0]
+            drawing.draw_face(picture, mesh, stored["face"]["head_pose"][index])
+            drawing.draw_gaze(picture, mesh, looks["gaze"][index])
+        behaviours = np.where(acts["observed"][index], acts["confidence"][index], np.nan)
+        units = {
+            name: own / (1 if name == PRESENCE else 3)
+            for name, own in zip(UNITS, looks["action_units"][index], strict=True)
+        }
+        hertz, decibels = heard[index]
+        sound = {"pitch" if np.isnan(hertz) else f"pitch {hertz:.0f} Hz": hertz / 400, "loudness": (decibels - 30) / 60}
+        panels = (drawing.bars(dict(zip(BEHAVIOURS, behaviours, strict=True)) | sound), drawing.bars(units))
+        yield frame.time, np.hstack([np.pad(picture, ((0, 0), (0, widths.max() - width), (0, 0))), *panels])
 
 
 def _write(path: Path, video: Video, pictures: Iterator[tuple[float, np.ndarray]]) -> None:

@@ -11,7 +11,7 @@ from impressions.runtime.errors import UserError, unknown
 from impressions.runtime.progress import say
 from impressions.storage import paths
 from impressions.storage.recipes import is_out_of_date
-from impressions.storage.tables import csv_text, read_csv
+from impressions.storage.tables import Row, csv_text, read_csv
 
 
 def _validated(table: Path, column: str) -> dict[str, float]:
@@ -61,7 +61,13 @@ def transcripts(given: str | None, videos: list[str]) -> dict[str, str]:
 
 
 def print_predictions(
-    videos: list[str], work: Path, model: str | None, transcript: str | None, device: str, extensions: list[str]
+    videos: list[str],
+    work: Path,
+    model: str | None,
+    transcript: str | None,
+    device: str,
+    extensions: list[str],
+    explain: bool,
 ) -> None:
     folder = model_folder(work, model)
     predictions = predict(
@@ -71,8 +77,18 @@ def print_predictions(
         device=device,
         parallel=(os.cpu_count() or 1) > 1,
         extensions=extensions,
+        explain=explain,
     )
     for prediction in predictions:
         if prediction.notes:
             say(f"Note on {prediction.clip}: {'; '.join(prediction.notes)}.")
-    print(csv_text([{"clip": prediction.clip, **prediction.scores} for prediction in predictions]), end="")
+    rows: list[Row] = [{"clip": prediction.clip, **prediction.scores} for prediction in predictions]
+    if explain:
+        say("These parts describe the model, and the raters whom it learned from. They do not describe the person.")
+        rows = [
+            {"clip": own.clip, "target": target, "score": own.scores[target], "part": part, "value": value}
+            for own in predictions
+            for target, parts in own.parts.items()
+            for part, value in parts.items()
+        ]
+    print(csv_text(rows), end="")

@@ -87,7 +87,15 @@ def _naming(gone: set[str], listed: set[str]) -> Iterator[Path]:
                 yield index
     if Path(paths.CLIPS).exists() and not {clip.id for clip in read_listing(Path(paths.CLIPS))} <= listed:
         yield from Path().glob(paths.predictions("**/*"))
-    texts = [paths.CLIPS, paths.FIT_LABELS, paths.ALL_LABELS, paths.QC, paths.REPORT, *paths.SCORES.values()]
+    texts = [
+        paths.CLIPS,
+        paths.FIT_LABELS,
+        paths.ALL_LABELS,
+        paths.QC,
+        paths.SUMMARY,
+        paths.REPORT,
+        *paths.SCORES.values(),
+    ]
     files = [*map(Path, texts), *Path().glob(paths.predictions("**/*")), *Path().glob(paths.of_fold("*", "*"))]
     files += [file for folder in ("logs", paths.RECIPES, f"{paths.JOBS}/shards") for file in files_in(Path(folder))]
     names = re.compile(rf"(?<![\w.-])({'|'.join(map(re.escape, gone))})(?![\w-])")

@@ -44,16 +44,22 @@ def share_interval(correct: np.ndarray, sources: Sequence[str]) -> tuple[float, 
 
 def p_value(differences: np.ndarray, sources: Sequence[str]) -> float:
     """Two-sided: how often the lead is as large when two models swap their scores, a whole source at a time."""
-    totals, _ = _totals(differences, sources)
-    if len(totals) < 2:
-        return math.nan
-    if len(totals) <= EXACT_SOURCES:
-        swapped = np.arange(2 ** len(totals))[:, None] >> np.arange(len(totals)) & 1
+    return float(p_values(differences[:, None], sources)[0][0])
+
+
+def p_values(values: np.ndarray, sources: Sequence[str]) -> tuple[np.ndarray, np.ndarray]:
+    """That the mean of each of [clip, test] is 0: alone, and against the strongest of all (Westfall and Young)."""
+    totals = np.column_stack([_totals(own, sources)[0] for own in values.T])
+    if (count := len(totals)) < 2:
+        return np.full(totals.shape[1], np.nan), np.full(totals.shape[1], np.nan)
+    if count <= EXACT_SOURCES:
+        swapped = np.arange(2**count)[:, None] >> np.arange(count) & 1
     else:
-        swapped = np.random.default_rng(0).integers(2, size=(DRAWS + 1, len(totals)), dtype=np.int8)
+        swapped = np.random.default_rng(0).integers(2, size=(DRAWS + 1, count), dtype=np.int8)
         swapped[0] = 0
-    leads = np.abs(totals.sum() - 2 * np.einsum("ds,s->d", swapped, totals))
-    return float((leads >= abs(totals.sum()) - 1e-9).mean())
+    totals /= np.linalg.norm(totals, axis=0).clip(1e-12)
+    sizes = np.vstack([np.abs((1.0 - 2 * part) @ totals) for part in np.array_split(swapped, 20)])
+    return (sizes >= sizes[0] - 1e-9).mean(axis=0), (sizes.max(axis=1, keepdims=True) >= sizes[0] - 1e-9).mean(axis=0)
 
 
 def shortfall(sources: Sequence[str], unit: str) -> str:

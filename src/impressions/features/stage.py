@@ -42,6 +42,7 @@ class Stage:
     given: Callable[[Clip], str | None] | None = None  # a clip for which this is known needs no video and no weights
     weights: Pretrained | None = None
     fast_formats: bool = False  # see precision.py
+    on_request: bool = False  # whether the target `features` leaves it out
     trained: bool = False  # whether it depends on a network that the run trains
     cost: Cost = field(default_factory=Cost)
 

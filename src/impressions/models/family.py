@@ -17,7 +17,7 @@ class Family:
     """The functions take a model's own settings."""
 
     name: str
-    code: str  # a module with `train(data, card, folder)` and `predictor(card, folder, device)`
+    code: str  # a module with `train(data, card, folder)` and `predictor(card, folder, device)`, and maybe `parts`
     settings: type[Section] = NoSettings
     reads: Callable[[Any], Sequence[str]] = lambda settings: ()  # stages
     views: Callable[[Any], Sequence[str]] = lambda settings: ()  # whose code counts as the model's
@@ -41,5 +41,6 @@ class View:
     timed: bool = False  # whether all their rows go by time, so that a long clip can be taken in windows
 
 
+AVERAGE = "average"  # the part of a score that every clip has
 FAMILIES: dict[str, Family] = {}
 VIEWS: dict[str, View] = {}

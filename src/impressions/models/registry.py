@@ -17,8 +17,11 @@ from impressions.storage.code import ROOTS
 
 # By name, so that no result's code includes every declaration.
 BUILT_IN = {
-    "features": ("probe", "face", "pose", "behaviour", "r2plus1d", "vggish", "transcript", "bert", "image", "speech"),
-    "models": ("baselines", "spectral", "cross_attention", "fusion", "fusion.views", "ensemble"),
+    "features": (
+        *("probe", "face", "pose", "behaviour", "r2plus1d", "vggish", "transcript", "bert", "image", "speech"),
+        *("expression", "prosody", "words", "measures"),
+    ),
+    "models": ("baselines", "spectral", "cross_attention", "fusion", "fusion.views", "cues", "ensemble"),
 }
 EXTENSIONS: dict[str, str] = {}  # each one's module, and the absolute path or the name that loads it
 

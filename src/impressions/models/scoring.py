@@ -31,6 +31,25 @@ def scores(folder: Path, clips: list[Clip], folders: hdf5.Folders, device: str) 
     return _finished(raw_scores(card, folder, clips, folders, device), card)
 
 
+def explained(folder: Path, clips: list[Clip], folders: hdf5.Folders, device: str) -> list[dict[str, dict[str, float]]]:
+    """For each clip and target, parts on the labels' own scale that add up to its score, the largest first."""
+    card = Card.read(folder)
+    if by_part := getattr(_code(card), "parts", None):
+        parts = by_part(card, folder, clips, folders, device)
+    else:
+        parts = {"the whole model": raw_scores(card, folder, clips, folders, device)}
+    raw, (low, high) = np.sum(list(parts.values()), axis=0), np.array(list(card.targets.values())).T
+    parts["the scale's limits, or calibration"] = _finished(raw, card) - raw
+    table = np.stack(list(parts.values()), axis=-1) * (high - low)[:, None]
+    table[..., 0] += low
+
+    def ranked(values: np.ndarray) -> dict[str, float]:
+        first, *rest = zip(parts, values.tolist(), strict=True)
+        return dict([first, *sorted((pair for pair in rest if pair[1]), key=lambda pair: -abs(pair[1]))])
+
+    return [dict(zip(card.targets, map(ranked, rows), strict=True)) for rows in table]
+
+
 def _finished(raw: np.ndarray, card: Card) -> np.ndarray:
     result = raw.clip(0, 1)
     for target in card.classes:

@@ -1,15 +1,18 @@
 """Reads what earlier releases stored. Each setting that has come since gets the value that means what they did."""
 
+from pathlib import Path
 from typing import Any
 
 from impressions.runtime.sections import merged
 
+FIRST_ACTION_UNITS = Path(__file__).with_name("action_units_of_format_1.json")
 Stored = dict[str, Any]
 PLAIN_SCHEDULE = {"epoch_steps": 0, "least_steps": 0, "averaging": 0, "balanced": False}
 ADDED_TO_STAGES: dict[str, Stored] = {
+    "face": {"mesh": False},
     "pose": {"confirm": False},
     "speech": {"padded": True},
-    "behaviour": {"lean_forward": {"shortest_shot": 0, "farthest": 1e6}},
+    "behaviour": {"thrust": {"skull": False}, "lean_forward": {"shortest_shot": 0, "farthest": 1e6}},
 }
 
 
@@ -21,8 +24,9 @@ def upgraded_card(card: Stored) -> Stored:
                 # It listed the formats that a machine could choose from. All of them stayed within 0.999 of fp32.
                 format_ = "bf16" if "bf16" in precision["allowed"] else "fp32"
                 stage["precision"] = {"format": format_, "cosines": precision["cosines"]}
-            if stage["settings"].get("action_units"):
-                stage["settings"]["action_units"] = "action_units.json"
+            if name == "face":
+                own = stage["settings"]["action_units"]
+                stage["settings"]["action_units"] = "action_units.json" if own else str(FIRST_ACTION_UNITS)
         settings, card["version"] = card["settings"], "0.1.0"
         card["sources"] = {"whisper": card["whisper"]} if card["whisper"] else {}
         card["members"] = card["fitted"].get("members", [])

@@ -16,6 +16,8 @@ from impressions.storage.files import write_text
 from impressions.storage.recipes import ancestry, is_out_of_date
 from impressions.storage.run_record import RunRecord, unlisted_files
 
+TABLES = (paths.ABLATIONS, paths.REPORT, paths.SUMMARY, paths.CUES)  # that are targets of their own
+
 
 def record(project: Project) -> None:
     data = project.settings.model_dump(include=set(DataSettings.model_fields))
@@ -42,7 +44,7 @@ def record(project: Project) -> None:
 
 def set_aside(planned: Collection[str]) -> None:
     """After new scores, the tables and models that do not belong with them move to a folder of their own."""
-    old = [table for table in (paths.ABLATIONS, paths.REPORT) if Path(table).exists() and is_out_of_date(table)]
+    old = [table for table in TABLES if Path(table).exists() and is_out_of_date(table)]
     current = set(planned)
     if Path(paths.ABLATIONS).exists() and paths.ABLATIONS not in old:
         current.update(output for output, _ in ancestry(paths.ABLATIONS))

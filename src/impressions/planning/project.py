@@ -45,6 +45,16 @@ class Project:
     def _clips_of(self, fold: int | None) -> list[Clip]:
         return self.clips if fold is None else splits.of_fold(self.dataset, self.folds[fold], self.settings.split_seed)
 
+    def cells(self) -> dict[str, dict[str, Any]]:
+        """What the data says of each clip, with labels on their own scale."""
+        table = {}
+        for clip in self.clips:
+            known = {"video": clip.video, "source": self.dataset.sources_known and clip.source, "split": clip.split}
+            row = known | {"fold": clip.fold, **(clip.demographics or {}), **self.dataset.cells.get(clip.id, {})}
+            row |= self.targets.as_given(clip.labels) | {"transcript": clip.transcript}
+            table[clip.id] = {name: own for name, own in row.items() if own not in (None, "") and own is not False}
+        return table
+
     @property
     def design(self) -> dict[str, Any]:
         dataset = self.dataset

@@ -11,6 +11,8 @@ TABLES = ("acc", "metrics", "comparisons", "leakage", "groups", "seeds", "classe
 SCORES = {name: f"results/{name}.csv" for name in TABLES}
 ACC, ABLATIONS, RELIABILITY = SCORES["acc"], "results/ablations.csv", "results/reliability.csv"
 REPORT, BENCHMARKS = "results/report.html", "results/benchmarks"
+SUMMARY, DICTIONARY = "results/summary.csv", "results/summary_dictionary.csv"
+CUES, MODALITIES = "results/cues.csv", "results/modalities.csv"
 LANGUAGES = "results/languages.json"
 DEFAULT_OWNER = "spectral"
 

@@ -49,11 +49,12 @@ class Features:
 
     def _flattened(self, name: str, values: np.ndarray) -> dict[str, np.ndarray]:
         labels = [[str(index) for index in range(size)] for size in values.shape[1:]]
-        for position, size in enumerate(values.shape[1:]):
-            if size == len(self.fields[name].columns):
-                labels[position] = list(self.fields[name].columns)
-            elif "joint" in self.fields[name].axes:
-                labels[position] = list(self.fields["visibility"].columns)
+        field, shape = self.fields[name], values.shape[1:]
+        # The last axis of their number: an earlier one, such as that of pictures, may have it by chance.
+        if named := [position for position, size in enumerate(shape) if size == len(field.columns)]:
+            labels[named[-1]] = list(field.columns)
+        if "joint" in field.axes:
+            labels[0] = list(self.fields["visibility"].columns)
         return {
             "_".join([name, *(labels[axis][index] for axis, index in enumerate(place))]): values[:, *place]
             for place in np.ndindex(values.shape[1:])

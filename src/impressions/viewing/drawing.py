@@ -1,15 +1,18 @@
 """Draws what is tracked onto a frame."""
 
+from collections.abc import Mapping
+
 import cv2
 import numpy as np
 
-from impressions.features.behaviour import BEHAVIOURS
+from impressions.features.face.gaze import IRISES
 from impressions.features.face.head_pose import about
 from impressions.features.landmarks.detectors import BONES, FACE_CONTOURS
 
 HEIGHT, PANEL = 540, 240
 MESH, BONE, BAR, DIM, LIGHT = (120, 255, 220), (255, 200, 60), (70, 170, 255), (110, 110, 110), (240, 240, 240)
 AXES = ((255, 70, 70), (70, 255, 70), (90, 130, 255))
+GAZE = (255, 90, 255)
 NOSE_TIP, FIRST_BODY_JOINT = 1, 11
 
 
@@ -36,15 +39,21 @@ def draw_body(picture: np.ndarray, joints: np.ndarray) -> None:
             _line(picture, ends, BONE, 2)
 
 
-def bars(confidence: np.ndarray, observed: np.ndarray) -> np.ndarray:
+def draw_gaze(picture: np.ndarray, mesh: np.ndarray, gaze: np.ndarray) -> None:
+    for iris in mesh[IRISES] if np.isfinite(gaze).all() else ():
+        _line(picture, iris + np.outer([0, np.ptp(mesh[:, 0])], np.sin(np.radians(gaze))), GAZE, 2)
+
+
+def bars(shares: Mapping[str, float]) -> np.ndarray:
+    """Each from 0 to 1, or NaN where it is not observed."""
     panel = np.full((HEIGHT, PANEL, 3), 25, np.uint8)
-    for row, (name, value, seen) in enumerate(zip(BEHAVIOURS, confidence, observed, strict=True)):
-        top = 8 + row * (HEIGHT - 8) // len(BEHAVIOURS)
-        label = name.replace("_", " ") + ("" if seen else " (not seen)")
+    for row, (name, share) in enumerate(shares.items()):
+        top, seen = 4 + row * (HEIGHT - 8) // len(shares), not np.isnan(share)
+        label = name.replace("_", " ") + ("" if seen else " (not observed)")
         cv2.putText(
-            panel, label, (10, top + 14), cv2.FONT_HERSHEY_SIMPLEX, 0.48, LIGHT if seen else DIM, 1, cv2.LINE_AA
+            panel, label, (10, top + 13), cv2.FONT_HERSHEY_SIMPLEX, 0.45, LIGHT if seen else DIM, 1, cv2.LINE_AA
         )
-        cv2.rectangle(panel, (10, top + 20), (PANEL - 10, top + 31), (55, 55, 55), cv2.FILLED)
-        if width := round(value * (PANEL - 20)):
-            cv2.rectangle(panel, (10, top + 20), (10 + width, top + 31), BAR, cv2.FILLED)
+        cv2.rectangle(panel, (10, top + 17), (PANEL - 10, top + 23), (55, 55, 55), cv2.FILLED)
+        if seen and (width := round(float(np.clip(share, 0, 1)) * (PANEL - 20))):
+            cv2.rectangle(panel, (10, top + 17), (10 + width, top + 23), BAR, cv2.FILLED)
     return panel

@@ -21,7 +21,7 @@ def draw(features: Features) -> Figure:
     stage = features.provenance["stage"]
     if "time" in features.arrays and not features["time"].size:
         raise UserError(f"{features.clip} has no frames to draw.")
-    figure = Figure(figsize=(10, 7.5 if stage == "face" else 4.5), layout="constrained")
+    figure = Figure(figsize=(10, 7.5 if stage in ("face", "expression") else 4.5), layout="constrained")
     figure.suptitle(f"{features.clip}: {stage}", parse_math=False)
     PLOTS.get(stage, _any_stage)(figure, features)
     return figure
@@ -69,6 +69,27 @@ def _face(figure: Figure, features: Features) -> None:
         axes.set(ylabel=label, xlim=(0, max(features["time"][-1], 1 / GRID_HZ)))
         axes.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
     panels[-1].set_xlabel("time (s)")
+
+
+def _expression(figure: Figure, features: Features) -> None:
+    units, gaze = figure.subplots(2, sharex=True, height_ratios=(3, 1))
+    names = features.fields["action_units"].columns
+    _timeline(units, features["time"], features["action_units"], "intensity (grey: not seen)", names, vmin=0, vmax=3)
+    gaze.plot(features["time"], features["gaze"], label=("to the right", "down"), lw=1)
+    gaze.set(ylabel="gaze (degrees)", xlabel="time (s)")
+    gaze.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False)
+    units.set_xlabel("")
+
+
+def _prosody(figure: Figure, features: Features) -> None:
+    time, (pitch, loudness) = features["time"], figure.subplots(2, sharex=True)
+    pitch.plot(time, features["pitch"], ".", ms=2)
+    loudness.plot(time, features["loudness"], lw=1)
+    loudness.plot(features["syllables"], np.interp(features["syllables"], time, features["loudness"]), ".", ms=4)
+    for axes, label in ((pitch, "pitch (Hz)"), (loudness, "loudness (dB)")):
+        axes.fill_between(time, 0, 1, ~features["speech"], color=UNSEEN, lw=0, transform=axes.get_xaxis_transform())
+        axes.set_ylabel(label)
+    loudness.set_xlabel("time (s); grey is not speech, and the dots are syllables")
 
 
 def _pose(figure: Figure, features: Features) -> None:
@@ -126,6 +147,8 @@ def _any_stage(figure: Figure, features: Features) -> None:
 
 PLOTS = {
     "face": _face,
+    "expression": _expression,
+    "prosody": _prosody,
     "pose": _pose,
     "behaviour": _behaviour,
     "r2plus1d": _maps,

@@ -3,6 +3,7 @@
 import base64
 import io
 from collections import Counter
+from itertools import groupby, islice
 from pathlib import Path
 
 import numpy as np
@@ -22,7 +23,7 @@ from impressions.storage.files import write_text
 from impressions.storage.tables import as_text, read_csv
 from impressions.viewing import result_plots
 
-WORST = 12
+WORST, STRONGEST = 12, 8
 
 
 def _address(content: bytes, kind: str) -> str:
@@ -76,6 +77,10 @@ def _with_correlations(rows: dict[str, list[dict[str, str]]]) -> list[dict[str, 
     ]
 
 
+def _strongest(cues: list[dict[str, str]]) -> list[dict[str, str]]:
+    return [row for _, own in groupby(cues, lambda row: row["target"]) for row in islice(own, STRONGEST)]
+
+
 def _seconds(benchmarks: Path) -> dict[str, float]:
     totals: dict[str, float] = {}
     for path in benchmarks.rglob("*.tsv"):
@@ -113,6 +118,7 @@ def write_report(
         "intervals": targets.rated and result_plots.intervals(rows["acc"]),
         "confusion": confusion and result_plots.confusion(confusion),
         "scatter": targets.rated and learned and result_plots.scatter(learned),
+        "cues": rows.get("cues") and result_plots.cues(_strongest(rows["cues"])),
         "curves": histories and result_plots.curves(histories),
         "durations": seconds and result_plots.durations(seconds),
     }
@@ -124,6 +130,7 @@ def write_report(
         classes=[as_text(f"{name}_share_correct") for name in targets.classes],
         design=design,
         best=best,
+        cues=_strongest(rows.get("cues", [])),
         errors=_largest_errors(scored[best]),
         sizes=Counter(clip.split for clip in clips),
         notes=list(dict.fromkeys(note for card in cards.values() for note in card.notes)),

@@ -72,6 +72,23 @@ def confusion(rows: Table) -> Figure:
     return figure
 
 
+def cues(rows: Table) -> Figure:
+    targets = list(dict.fromkeys(row["target"] for row in rows))
+    lines = -(-len(targets) // 2)
+    figure = Figure(figsize=(9, 2.4 * lines), layout="constrained")
+    for place, target in enumerate(targets, 1):
+        axes, own = figure.add_subplot(lines, 2, place), [row for row in rows if row["target"] == target]
+        for line, row in enumerate(own):
+            colour = BLUE if float(row["p_corrected"] or 1) < 0.05 else GREY
+            axes.plot([float(row[end] or "nan") for end in ("ci_low", "ci_high")], [line, line], color=colour)
+            axes.plot(float(row["r"]), line, "o", color=colour)
+        axes.axvline(0, color=GREY, lw=0.8)
+        axes.set_yticks(range(len(own)), [row["cue"] for row in own], fontsize=9)
+        axes.set(xlim=(-1, 1), ylim=(len(own) - 0.5, -0.5), xlabel="r")
+        axes.set_title(target, fontsize=10, parse_math=False)
+    return figure
+
+
 def curves(histories: Mapping[str, Sequence[Mapping[str, float]]]) -> Figure:
     columns = min(4, len(histories))
     figure = Figure(figsize=(2.35 * max(2, columns), 3.4 * -(-len(histories) // columns)), layout="constrained")

@@ -19,6 +19,10 @@ class GatedSigmoid(Sigmoid):
     gate: Positive
 
 
+class ThrustSigmoid(GatedSigmoid):
+    skull: bool
+
+
 class MouthSigmoid(Sigmoid):
     drop: float
 
@@ -33,7 +37,7 @@ class BehaviourSettings(Section):
     least_visibility: Share
     hand_depth_weight: Share
     head_tilt: Sigmoid
-    thrust: GatedSigmoid
+    thrust: ThrustSigmoid
     bob: GatedSigmoid
     mouth_corner: Sigmoid
     frown: Sigmoid
@@ -50,7 +54,7 @@ STAGE = Stage(
     "behaviour",
     f"{__name__}.extract",
     BehaviourSettings,
-    reads={"face": ("time", "head_pose", "action_units"), "pose": ("time", "keypoints", "visibility")},
+    reads={"face": ("time", "head_pose", "skull_depth", "action_units"), "pose": ("time", "keypoints", "visibility")},
     side_files={"openface": "{}/{clip}.csv"},
     cost=Cost(0.02, start_up=1),
 )

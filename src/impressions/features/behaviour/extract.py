@@ -28,6 +28,8 @@ def extract(inputs: Inputs, settings: BehaviourSettings) -> Arrays:
     face, pose = inputs.stored["face"], inputs.stored["pose"]
     if "openface" in inputs.files and len(face["time"]):
         face = face | read_openface(inputs.files["openface"], len(face["time"]))
+    elif settings.thrust.skull:
+        face = face | {"head_pose": np.insert(np.delete(face["head_pose"], 2, axis=1), 2, face["skull_depth"], axis=1)}
     joints = seen_joints(pose, "keypoints", face["time"], settings)
     return encode(face["time"], face["head_pose"], face["action_units"], joints, settings)
 

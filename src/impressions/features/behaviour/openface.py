@@ -1,5 +1,6 @@
 """OpenFace's CSV files (`FeatureExtraction -pose -aus`), in the units of our face stage."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -12,11 +13,11 @@ POSE = ("pose_Tx", "pose_Ty", "pose_Tz", "pose_Rx", "pose_Ry", "pose_Rz")
 UNITS = ("AU04_r", "AU09_r", "AU20_r", "AU23_r", "AU28_c")  # OpenFace gives only the presence of AU28
 
 
-def read_openface(path: Path, frames: int) -> Arrays:
+def read_openface(path: Path, frames: int, units: Sequence[str] = UNITS) -> Arrays:
     """`head_pose` and `action_units` for a video of this many frames; NaN where OpenFace had no face."""
     rows = read_table(path, "frame")
-    names = [column_name(name) for name in (*POSE, *UNITS)]
-    if absent := [name for name in ("success", *POSE, *UNITS) if column_name(name) not in rows[0].cells]:
+    names = [column_name(name) for name in (*POSE, *units)]
+    if absent := [name for name in ("success", *POSE, *units) if column_name(name) not in rows[0].cells]:
         raise UserError(f"{path} has no column {absent[0]}. Run OpenFace with -pose -aus.")
     table = np.full((frames, len(names)), np.nan, np.float32)
     seen: set[int] = set()

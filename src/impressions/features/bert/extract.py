@@ -1,6 +1,5 @@
 """BERT's reading of the whole transcript."""
 
-import re
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +11,7 @@ from torch import Tensor
 from impressions.features.bert.legibility import reads
 from impressions.features.inputs import Inputs
 from impressions.features.pretrained.encoders import read_encoder, read_part
+from impressions.features.transcript import spoken as spoken
 from impressions.runtime import hardware
 from impressions.runtime.errors import UserError
 from impressions.runtime.hardware import formats as formats
@@ -25,8 +25,6 @@ LAYOUT = {
     "present": Field((), "boolean: the transcript has words, and the encoder reads them"),
     "unreadable": Field((), "boolean: it has words, in a language or script that the encoder does not know"),
 }
-# Transcribers' notes, such as [inaudible 00:00:37].
-NOTE = re.compile(r"\[[^\[\]]*\]")
 
 
 def read_network(weights: Path, dtype: torch.dtype) -> tuple[Any, Any]:
@@ -40,10 +38,6 @@ def read_network(weights: Path, dtype: torch.dtype) -> tuple[Any, Any]:
 def load(weights: Path, device: str, format_: str) -> tuple[Any, Any]:
     tokenizer, network = read_network(weights, hardware.DTYPES[format_])
     return tokenizer, hardware.in_format(network, format_, device)
-
-
-def spoken(text: str) -> str:
-    return " ".join(NOTE.sub(" ", text).split())
 
 
 def layer_means(text: str, tokenizer: Any, network: Any) -> Tensor:

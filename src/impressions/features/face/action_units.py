@@ -1,35 +1,48 @@
-"""Five action units on OpenFace's scale: linear in the gradients of two patches of the aligned face."""
+"""OpenFace's action units on its scale: linear in the gradients of patches of the aligned face, and in its mesh."""
 
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import cv2
 import numpy as np
 from pydantic import BaseModel, ValidationError
 
+from impressions.features.face import UNITS
+from impressions.features.face.geometry import DISTANCES, OUTLINE, geometry, outline
 from impressions.features.landmarks.alignment import face_square
 from impressions.media import jpeg
 from impressions.runtime.errors import UserError, refuse_later_format
 from impressions.storage.files import cached_while_unchanged
 
-COLUMNS = ("AU04", "AU09", "AU20", "AU23", "AU28")
+COLUMNS = UNITS
+PAPERS = [COLUMNS.index(name) for name in ("AU04", "AU09", "AU20", "AU23", "AU28")]  # that the behaviours read
+OF_THE_MOUTH = slice(COLUMNS.index("AU10"), COLUMNS.index("AU45"))
+PRESENCE = "AU28"  # OpenFace gives no intensity for it
 SHIPPED = Path(__file__).with_suffix(".json")
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
-PATCH = (64, 48)  # pixels of the 112-pixel crop
-# Each patch is centred on some landmarks. Lips are darker than skin, so there the sign of a gradient counts.
+
+def _gradients(size: tuple[int, int], signed: bool) -> cv2.HOGDescriptor:
+    return cv2.HOGDescriptor(size, (16, 16), (8, 8), (8, 8), 12 if signed else 9, _signedGradient=signed)
+
+
+# Each is centred on some landmarks of the 112-pixel crop. Lips and eyes are darker than skin, so there the sign counts.
 PATCHES = {
-    "brow": ([168, 6, 8, 9], cv2.HOGDescriptor(PATCH, (16, 16), (8, 8), (8, 8), 9)),
-    "mouth": ([61, 291, 0, 17, 13, 14], cv2.HOGDescriptor(PATCH, (16, 16), (8, 8), (8, 8), 12, _signedGradient=True)),
+    "brow": ([168, 6, 8, 9], _gradients((64, 48), signed=False)),
+    "mouth": ([61, 291, 0, 17, 13, 14], _gradients((64, 48), signed=True)),
+    "eyes": ([33, 133, 362, 263], _gradients((88, 32), signed=True)),
+    "cheeks": ([205, 425, 2, 0], _gradients((88, 48), signed=False)),
 }
+SIZES = {name: own.getDescriptorSize() for name, (_, own) in PATCHES.items()}
+SIZES |= {"outline": 3 * len(OUTLINE), "distances": len(DISTANCES)}
 SMOOTHING_SECONDS = 0.05
-# Faces rest more often than they act, so a clip's neutral face is somewhat below its median.
-NEUTRAL_PERCENTILE = 30
 FRAMES_AT_ONCE = 500
 
 
 class Unit(BaseModel):
     absolute: list[float]  # weights on the face as it is
     relative: list[float]  # weights on the face less the clip's neutral one
+    neutral: float = 30  # the percentile of that sum, over a clip, that is its neutral face
     scores: list[float]  # with `values`, the curve from the weighted sum to OpenFace's scale
     values: list[float]
 
@@ -50,38 +63,53 @@ def read_coefficients(path: Path) -> Coefficients:
     return coefficients
 
 
-def describe(crops: np.ndarray, meshes: np.ndarray, mirrored: bool = False) -> np.ndarray:
-    """[frame, feature]: histograms of oriented gradients, patch after patch."""
+def describe(greys: Iterable[np.ndarray], meshes: np.ndarray, mirrored: bool = False) -> np.ndarray:
+    """[frame, feature], in the order of SIZES. `mirrored` applies to the patches."""
     rows = []
-    for crop, mesh in zip(crops, meshes, strict=True):
-        grey = cv2.imdecode(crop, cv2.IMREAD_GRAYSCALE)
+    for grey, mesh in zip(greys, meshes, strict=True):
         to_crop = cv2.invertAffineTransform(face_square(mesh).to_image(jpeg.SIDE))
         parts = []
         for landmarks, gradients in PATCHES.values():
             centre = (to_crop @ (*mesh[landmarks, :2].mean(axis=0), 1)).clip(0, jpeg.SIDE - 1)
-            patch = cv2.getRectSubPix(grey, PATCH, tuple(centre))
+            patch = cv2.getRectSubPix(grey, gradients.winSize, tuple(centre))
             parts.append(gradients.compute(cv2.flip(patch, 1) if mirrored else patch))
         rows.append(np.concatenate(parts))
-    return np.array(rows)
+    return np.hstack([rows, outline(meshes), geometry(meshes)], dtype=np.float32)
 
 
-def scores(absolute: np.ndarray, relative: np.ndarray, time: np.ndarray) -> np.ndarray:
-    """Join a clip's two weighted sums, [frame, unit] each, and smooth them in time."""
-    total = absolute + relative - np.percentile(relative, NEUTRAL_PERCENTILE, axis=0)
-    around = (np.arange(len(time))[:, None] + np.arange(-8, 9)).clip(0, len(time) - 1)
-    weights = np.exp(-0.5 * ((time[around] - time[:, None]) / SMOOTHING_SECONDS) ** 2)
-    return np.einsum("fk,fku->fu", weights / weights.sum(axis=1, keepdims=True), total[around])
+def greys(crops: np.ndarray) -> list[np.ndarray]:
+    return [cv2.imdecode(crop, cv2.IMREAD_GRAYSCALE) for crop in crops]
+
+
+def smoothed(values: np.ndarray, time: np.ndarray) -> np.ndarray:
+    result, total = np.zeros_like(values), np.zeros((len(time), 1))
+    for step in range(-8, 9):
+        around = (np.arange(len(time)) + step).clip(0, len(time) - 1)
+        weight = np.exp(-0.5 * ((time[around] - time) / SMOOTHING_SECONDS) ** 2)[:, None]
+        result += weight * values[around]
+        total += weight
+    return result / total
+
+
+def weights_of(units: Sequence[Unit]) -> np.ndarray:
+    """[feature, unit]: the absolute ones, then the relative. Those of format 1 end after two patches."""
+    columns = [unit.absolute for unit in units] + [unit.relative for unit in units]
+    return np.array([np.pad(own, (0, sum(SIZES.values()) - len(own))) for own in columns], np.float32).T
+
+
+def on_scale(sums: np.ndarray, time: np.ndarray, units: Sequence[Unit]) -> np.ndarray:
+    """From a clip's features times `weights_of` its units."""
+    absolute, relative = np.hsplit(sums, 2)
+    neutral = [np.percentile(own, unit.neutral) for own, unit in zip(relative.T, units, strict=True)]
+    raw = smoothed(absolute + relative - neutral, time)
+    return np.column_stack([np.interp(own, unit.scores, unit.values) for own, unit in zip(raw.T, units, strict=True)])
 
 
 def estimate(time: np.ndarray, crops: np.ndarray, meshes: np.ndarray, coefficients: Coefficients) -> np.ndarray:
-    units = [coefficients.units[name] for name in COLUMNS]
-    weights = np.array([unit.absolute for unit in units] + [unit.relative for unit in units], np.float32).T
+    """[frame, COLUMNS]; NaN for a unit that the coefficients lack."""
+    units = list(coefficients.units.values())
+    weights, result = weights_of(units), np.full((len(time), len(COLUMNS)), np.nan, np.float32)
     blocks = (slice(first, first + FRAMES_AT_ONCE) for first in range(0, len(time), FRAMES_AT_ONCE))
-    sums = np.concatenate([describe(crops[rows], meshes[rows]) @ weights for rows in blocks])
-    return on_scale(scores(sums[:, : len(units)], sums[:, len(units) :], time), units)
-
-
-def on_scale(raw: np.ndarray, units: list[Unit]) -> np.ndarray:
-    return np.column_stack(
-        [np.interp(score, unit.scores, unit.values) for score, unit in zip(raw.T, units, strict=True)]
-    )
+    sums = np.concatenate([describe(greys(crops[rows]), meshes[rows]) @ weights for rows in blocks])
+    result[:, [COLUMNS.index(name) for name in coefficients.units]] = on_scale(sums, time, units)
+    return result

@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 from scipy.ndimage import median_filter
 
-from impressions.features.face import FaceSettings, action_units, geometry, head_pose
+from impressions.features.face import FaceSettings, action_units, gaze, geometry, head_pose
+from impressions.features.face.face_mesh import POINTS
 from impressions.features.face.speaker import Casting
 from impressions.features.face.tracking import Track, Tracker
 from impressions.features.inputs import Inputs
@@ -18,11 +19,16 @@ from impressions.media.video import Video
 from impressions.storage.layout import Arrays, Field
 from impressions.storage.rows import Spool, blocks
 
+FIVE = tuple(action_units.COLUMNS[unit] for unit in action_units.PAPERS)
 LAYOUT = {
     "time": Field(("frame",), "s"),
     "found": Field(("frame",), "boolean"),
     "head_pose": Field(("frame", "coordinate"), "cm and degrees; NaN where not found", head_pose.COLUMNS),
-    "action_units": Field(("frame", "unit"), "intensity 0-5, AU28 0-1; NaN where not seen", action_units.COLUMNS),
+    "skull_depth": Field(("frame",), "cm, unmoved by the jaw; NaN where not found"),
+    "action_units": Field(("frame", "unit"), "intensity 0-5, AU28 0-1; NaN where not seen", FIVE),
+    "all_units": Field(("frame", "unit"), "the same, for the expression stage", action_units.COLUMNS),
+    "gaze": Field(("frame", "angle"), "degrees; NaN where not found", gaze.COLUMNS),
+    "mesh": Field(("found frame", "point", "axis"), "frame widths; none unless face.mesh is set", ("x", "y", "z")),
     "geometry": Field(("frame", "distance"), "eye spans; NaN where not found", tuple(geometry.DISTANCES)),
     "crops": Field(("tick",), "JPEG, 112x112, at 30 Hz; where not found, the nearest face"),
     "crop_found": Field(("tick",), "boolean"),
@@ -38,8 +44,7 @@ LAYOUT = {
 }
 SCENE_QUALITY = 75
 PORTRAIT_HZ = 0.5
-MESH = (468, 3)
-MOUTH_UNITS = slice(2, None)
+MESH = (POINTS, 3)
 
 
 @dataclass
@@ -110,23 +115,28 @@ def _covered(speaker: list[Track], time: np.ndarray) -> np.ndarray:
 
 def extract(inputs: Inputs, settings: FaceSettings) -> Arrays:
     video = Video(inputs.files["video"])
-    return measure(video, watch(video, settings.jpeg_quality), inputs)
+    return measure(video, watch(video, settings.jpeg_quality), inputs, settings)
 
 
-def measure(video: Video, footage: Footage, inputs: Inputs) -> Arrays:
+def measure(video: Video, footage: Footage, inputs: Inputs, settings: FaceSettings) -> Arrays:
     coefficients = action_units.read_coefficients(inputs.files.get("action_units", action_units.SHIPPED))
     time, found, casting = footage.time, footage.found, footage.casting
-    pose, units, distances, squares = (
+    pose, units, angles, distances, squares = (
         np.full((len(time), len(LAYOUT[name].columns)), np.nan, np.float32)
-        for name in ("head_pose", "action_units", "geometry", "speaker")
+        for name in ("head_pose", "all_units", "gaze", "geometry", "speaker")
     )
-    frames = np.flatnonzero(found)
+    depth = np.full(len(time), np.nan, np.float32)
+    frames, kept = np.flatnonzero(found), Spool(MESH, np.float32)
     for part, meshes in blocks(footage.meshes):
         distances[frames[part]] = geometry.geometry(meshes)
         pose[frames[part]] = head_pose.head_pose(meshes, footage.sizes[frames[part]])
+        depth[frames[part]] = head_pose.skull_depth(meshes, footage.sizes[frames[part]])
+        angles[frames[part]] = gaze.gaze(meshes, pose[frames[part], :3])
+        for mesh in meshes / footage.sizes[frames[part], :1, None] if settings.mesh else ():
+            kept.add(mesh)
     if found.any():
         units[found] = action_units.estimate(time[found], footage.crops, footage.meshes, coefficients)
-        units[frames[footage.covered], MOUTH_UNITS] = np.nan
+        units[frames[footage.covered], action_units.OF_THE_MOUTH] = np.nan
         squares[found] = [square.scaled(1 / track.size[0]) for track in casting.speaker for square in track.squares]
     flaws = {
         "the mouth is covered": footage.covered.sum() > found.sum() / 2,
@@ -136,7 +146,11 @@ def measure(video: Video, footage: Footage, inputs: Inputs) -> Arrays:
         "time": time,
         "found": found,
         "head_pose": pose,
-        "action_units": units,
+        "skull_depth": depth,
+        "action_units": units[:, action_units.PAPERS],
+        "all_units": units,
+        "gaze": angles,
+        "mesh": kept.rows(),
         "geometry": distances,
         **footage.pictures,
         "speaker": squares[nearest(time, footage.pictures["scene_time"])],

@@ -1,4 +1,4 @@
-"""MediaPipe's face mesh with attention, less the irises. Points in a plane are complex numbers here."""
+"""MediaPipe's face mesh with attention. Points in a plane are complex numbers here."""
 
 from functools import cache
 from typing import Any
@@ -16,6 +16,8 @@ REGIONS = {
     "transform_tensor_bilinear_v2_1": "conv_left_eye",
     "transform_tensor_bilinear_v2_2": "conv_right_eye",
 }
+IRISES = ("conv_left_iris", "conv_right_iris")
+POINTS = 478
 
 
 class _Region:
@@ -49,13 +51,13 @@ def _load() -> tuple[litert.Part, litert.Part, list[_Region]]:
     model = litert.read_model("face_landmark/face_landmark_with_attention.tflite")
     return (
         litert.Part(model, ["input_1"], ["output_mesh", "p_re_lu_3", "conv_faceflag"]),
-        litert.Part(model, list(REGIONS), list(REGIONS.values())),
+        litert.Part(model, list(REGIONS), [*REGIONS.values(), *IRISES]),
         [_Region(options) for options in litert.custom_options(model, "Landmarks2TransformMatrix")],
     )
 
 
 def fit(patch: np.ndarray) -> np.ndarray | None:
-    """[468, xyz] in the pixels of an upright square around a face, SIDE wide, or None if it holds none."""
+    """[POINTS, xyz] in the pixels of an upright square around a face, SIDE wide, or None if it holds none."""
     coarse, fine, regions = _load()
     mesh, maps, presence = coarse(litert.unit_range(patch))
     if presence.item() <= 0:  # a logit
@@ -63,6 +65,11 @@ def fit(patch: np.ndarray) -> np.ndarray | None:
     mesh = mesh.reshape(-1, 3)
     points = (mesh[:, 0] + 1j * mesh[:, 1]) / MAP_STEP
     to_maps = [region.to_map(points) for region in regions]
-    for region, to_map, found in zip(regions, to_maps, fine(*(_cut(maps, m) for m in to_maps)), strict=True):
-        mesh[region.landmarks, :2] = found.reshape(-1, 2) @ to_map[:, :2].T + MAP_STEP * to_map[:, 2]
+    outputs = zip(fine(*(_cut(maps, m) for m in to_maps)), [*to_maps, *to_maps[1:]], strict=True)
+    placed = [found.reshape(-1, 2) @ to_map[:, :2].T + MAP_STEP * to_map[:, 2] for found, to_map in outputs]
+    mesh = np.concatenate([mesh, np.empty((POINTS - len(mesh), 3), np.float32)])
+    for region, found in zip(regions, placed, strict=False):
+        mesh[region.landmarks, :2] = found
+    for iris, eye, found in zip(np.split(mesh[-10:], 2), regions[1:], placed[3:], strict=True):
+        iris[:, :2], iris[:, 2] = found, mesh[eye.landmarks[:16], 2].sum() / 16  # as deep as the lids
     return mesh

@@ -35,6 +35,22 @@ DISTANCES = {
 }
 
 
+# Along the lips, lids, brows and jaw, and on the nose and cheeks.
+OUTLINE = [
+    *(0, 13, 14, 17, 37, 40, 61, 78, 81, 84, 91, 178, 267, 270, 291, 308, 311, 314, 321, 402),
+    *(33, 133, 144, 145, 153, 158, 159, 160, 263, 362, 373, 374, 380, 385, 386, 387),
+    *(46, 52, 55, 63, 66, 70, 105, 107, 276, 282, 285, 293, 296, 300, 334, 336),
+    *(1, 2, 8, 9, 18, 50, 58, 98, 117, 150, 152, 164, 168, 200, 205, 206, 280, 288, 327, 346, 379, 425, 426),
+]
+
+
+def outline(meshes: np.ndarray) -> np.ndarray:
+    """[frame, OUTLINE x axis]: from between the eyes, along the head's axes, in eye spans."""
+    span = np.linalg.norm(meshes[:, LEFT_EYE] - meshes[:, RIGHT_EYE], axis=1, keepdims=True)
+    points = meshes[:, OUTLINE] - meshes[:, OUTER_EYES + INNER_EYES].mean(axis=1, keepdims=True)
+    return (points @ face_axes(meshes)[0]).reshape(len(meshes), -1) / span
+
+
 def geometry(meshes: np.ndarray) -> np.ndarray:
     """[frame, DISTANCES], in spans between the outer corners of the eyes."""
     axes, _, _ = face_axes(meshes)

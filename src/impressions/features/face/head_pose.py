@@ -9,6 +9,10 @@ FOREHEAD, CHIN = [10, 151, 9], [152, 175]
 CENTRE = [1, 234, 454, 168, 2, 61, 291]
 # Width plus height, between those points, of the one average face that OpenFace takes everyone to have.
 FACE_CM = 27.1
+# Points that do not move with the jaw.
+SKULL = [4, 5, 6, 10, 21, 33, 54, 103, 116, 117, 123, 127, 133, 143, 151, 168, 195, 197, 234]
+SKULL += [251, 263, 284, 332, 345, 346, 352, 356, 362, 372, 454]
+SKULL_CM = 6.24  # their root mean square distance from their centre
 # A face off the optical axis looks turned, and OpenFace's angles take out about half of that.
 PERSPECTIVE = 0.5
 
@@ -25,10 +29,19 @@ def face_axes(meshes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return np.stack([across, down, np.cross(across, down)], axis=-1), width[:, 0], height[:, 0]
 
 
+def _focal(sizes: np.ndarray) -> np.ndarray:
+    return (500 * sizes / (640, 480)).mean(axis=1)  # OpenFace's guess
+
+
+def skull_depth(meshes: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """In cm. The pose's z takes the chin in, as OpenFace's does, so by that a face that opens its mouth comes closer."""
+    skull = meshes[:, SKULL] - meshes[:, SKULL].mean(axis=1, keepdims=True)
+    return SKULL_CM * _focal(sizes) / np.sqrt(np.square(skull).sum(axis=2).mean(axis=1))
+
+
 def head_pose(meshes: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """[frame, COLUMNS] in cm and degrees, from meshes in the pixels of frames of these widths and heights."""
-    width, height = sizes.T
-    focal = (500 * width / 640 + 500 * height / 480) / 2  # OpenFace's guess
+    focal = _focal(sizes)
     axes, face_width, face_height = face_axes(meshes)
     ray = (meshes[:, CENTRE, :2].mean(axis=1) - sizes / 2) / focal[:, None]
     depth = FACE_CM * focal / (face_width + face_height)

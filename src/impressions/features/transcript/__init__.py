@@ -1,9 +1,17 @@
 """The given transcript, or Whisper's."""
 
+import re
+
 from impressions.features.stage import Cost, Pretrained, Stage
 from impressions.runtime.sections import Names, Section
 
 USUAL_LANGUAGE = "en"
+# Transcribers' notes, such as [inaudible 00:00:37].
+NOTE = re.compile(r"\[[^\[\]]*\]")
+
+
+def spoken(text: str) -> str:
+    return " ".join(NOTE.sub(" ", text).split())
 
 
 class TranscriptSettings(Section):

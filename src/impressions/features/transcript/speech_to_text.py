@@ -146,11 +146,15 @@ def transcribe(
         if not language and (chances := language_chances(model, samples, likely)):
             language = max(chances, key=chances.__getitem__)
         if language:
-            torch.manual_seed(0)  # it samples when greedy decoding goes in circles
-            options = {"fp16": model.device.type == "cuda", "condition_on_previous_text": False}
-            segments = model.transcribe(samples, language=language, **options)["segments"]
-            text += "".join(own["text"] for own in segments if _was_said(own, len(samples) / SAMPLE_RATE))
+            text += "".join(own["text"] for own in segments(model, samples, language))
     return text.strip(), language if language and text.strip() else ""
+
+
+def segments(model: whisper.Whisper, samples: np.ndarray, language: str, **options: bool) -> list[dict[str, Any]]:
+    torch.manual_seed(0)  # it samples when greedy decoding goes in circles
+    options |= {"fp16": model.device.type == "cuda", "condition_on_previous_text": False}
+    found = model.transcribe(samples, language=language, **options)["segments"]
+    return [own for own in found if _was_said(own, len(samples) / SAMPLE_RATE)]
 
 
 def _was_said(segment: dict[str, Any], seconds: float) -> bool:

@@ -8,6 +8,7 @@ from scipy import optimize
 
 from impressions.dataset.clips import VALIDATION, Clip
 from impressions.models.card import MEMBERS, Card
+from impressions.models.family import AVERAGE
 from impressions.models.predictions import read_predictions
 from impressions.models.scoring import scores
 from impressions.models.training_set import TrainingSet
@@ -49,18 +50,17 @@ def combine(card: Card, clips: list[Clip], members: np.ndarray) -> np.ndarray:
     return fitted["mean"] + np.einsum("cm,mct->ct", np.array(weights), members - fitted["mean"])
 
 
-def predictor(card: Card, folder: Path, device: str) -> Callable[[list[Clip], hdf5.Folders], np.ndarray]:
+def parts(card: Card, folder: Path, clips: list[Clip], folders: hdf5.Folders, device: str) -> dict[str, np.ndarray]:
     """For new clips. Each member's trained stages are in `folders` under its own name."""
+    found = {AVERAGE: np.tile(card.fitted["mean"], (len(clips), 1))}
+    for member, weight in zip(card.members, card.fitted["weights"], strict=True):
+        own = {stage.removeprefix(f"{member}/"): place for stage, place in folders.items()}
+        found[member] = weight * (scores(folder / MEMBERS / member, clips, own, device) - found[AVERAGE])
+    return found
 
-    def predict(clips: list[Clip], folders: hdf5.Folders) -> np.ndarray:
-        def own(member: str) -> hdf5.Folders:
-            return {stage.removeprefix(f"{member}/"): place for stage, place in folders.items()}
 
-        return combine(
-            card, clips, np.array([scores(folder / MEMBERS / n, clips, own(n), device) for n in card.members])
-        )
-
-    return predict
+def predictor(card: Card, folder: Path, device: str) -> Callable[[list[Clip], hdf5.Folders], np.ndarray]:
+    return lambda clips, folders: np.sum(list(parts(card, folder, clips, folders, device).values()), axis=0)
 
 
 def predict_in_run(card: Card, clips: list[Clip], labelled: list[Clip], members: dict[str, Path]) -> np.ndarray:

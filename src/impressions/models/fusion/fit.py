@@ -10,12 +10,14 @@ import numpy as np
 
 from impressions.dataset.clips import VALIDATION, Clip
 from impressions.models.card import ARRAYS, Card, load_arrays, save_arrays
+from impressions.models.family import AVERAGE
 from impressions.models.fusion import FusionSettings, kernels
 from impressions.models.fusion.kernels import Points
 from impressions.models.fusion.tables import Table, have_relatives
 from impressions.models.training_set import TrainingSet
 from impressions.runtime.progress import say
 from impressions.storage import hdf5
+from impressions.storage.layout import Arrays
 
 RELATIVE, REFITTED = "relative ", "refitted "  # before the names of what is stored
 
@@ -71,6 +73,15 @@ def train(data: TrainingSet, card: Card, folder: Path) -> None:
 
 
 def predictor(card: Card, folder: Path, device: str) -> Callable[[list[Clip], hdf5.Folders], np.ndarray]:
+    by_view = _by_view(card, folder)
+    return lambda clips, folders: np.sum(list(by_view(clips, folders).values()), axis=0)
+
+
+def parts(card: Card, folder: Path, clips: list[Clip], folders: hdf5.Folders, device: str) -> Arrays:
+    return _by_view(card, folder)(clips, folders)
+
+
+def _by_view(card: Card, folder: Path) -> Callable[[list[Clip], hdf5.Folders], Arrays]:
     settings, arrays = FusionSettings.model_validate(card.settings), load_arrays(folder / ARRAYS)
     fits = [fit for fit in ("", RELATIVE) if f"{fit}dual" in arrays]
     stored = (key.removesuffix(".points") for key in arrays if key.endswith(".points"))
@@ -78,22 +89,22 @@ def predictor(card: Card, folder: Path, device: str) -> Callable[[list[Clip], hd
     views = {name: view._replace(points=view.points.astype(np.float32)) for name, view in views.items()}
     longest = {name: length for name, length in card.fitted["longest"].items() if name in views}
 
-    def predict(clips: list[Clip], folders: hdf5.Folders) -> np.ndarray:
+    def predict(clips: list[Clip], folders: hdf5.Folders) -> Arrays:
         """A validation clip is scored by the fit that has not learned from it."""
-        scores = np.tile(arrays["mean"].astype(float), (len(clips), 1))
+        found = {AVERAGE: np.tile(arrays["mean"].astype(float), (len(clips), 1))}
         chosen = np.where(have_relatives(clips) & (RELATIVE in fits), RELATIVE, "")
         validating = np.array([[clip.split == VALIDATION] for clip in clips])
         for name, table in _tables(clips, folders, settings, longest, RELATIVE in fits):
             if name not in views:
                 continue
-            distances = views[name].distances(table.features)
+            distances, found[name] = views[name].distances(table.features), np.zeros_like(found[AVERAGE])
             for sharpness in settings.sharpness:
                 key = f"{name} {sharpness}"
                 kernel = table.by_clip(views[name].kernel(distances, table.present, sharpness, arrays[key]))
                 for fit in fits:
                     dual = arrays[f"{fit}dual"]
                     part = np.where(validating, kernel @ dual, kernel @ arrays.get(f"{REFITTED}{fit}dual", dual))
-                    scores[chosen == fit] += card.fitted[f"{fit}weights"].get(key, 0) * part[chosen == fit]
-        return scores
+                    found[name][chosen == fit] += card.fitted[f"{fit}weights"].get(key, 0) * part[chosen == fit]
+        return found
 
     return predict

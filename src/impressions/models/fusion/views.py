@@ -35,6 +35,10 @@ def _behaviour(stored: Arrays, settings: Any) -> np.ndarray | None:
     return np.sqrt([confidence.mean(0), confidence.std(0), observed.mean(0)], dtype=np.float32).ravel()
 
 
+def _measures(stored: Arrays, settings: Any) -> np.ndarray | None:
+    return None if np.isnan(stored["values"]).all() else stored["values"]
+
+
 def _any_stage(stored: Arrays, settings: Any) -> np.ndarray | None:
     """Each dataset of real numbers: its mean and deviation over the rows, if their number can differ between clips."""
     parts = []
@@ -56,3 +60,4 @@ SCENE = View("scene", "image", _mean_of_rows, ("frames",), timed=True)
 VOICE = View("voice", "speech", _mean_of_rows, ("embedding",), timed=True)
 TEXT = View("text", "bert", _text, ("layers", "present"))
 BEHAVIOUR = View("behaviour", "behaviour", _behaviour, ("confidence", "observed"), timed=True)
+MEASURES = View("measures", "measures", _measures, ("values",))

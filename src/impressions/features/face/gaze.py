@@ -1,0 +1,24 @@
+"""Where the eyes look, from the irises."""
+
+import numpy as np
+
+from impressions.features.face.head_pose import face_axes
+from impressions.features.landmarks.alignment import LEFT_EYE, RIGHT_EYE
+
+COLUMNS = ("x", "y")
+CORNERS, IRISES = [33, 133, 362, 263], [468, 473]
+AROUND_THE_EYES = [6, 116, 127, 151, 168, 197, 345, 356]
+# In spans between the eyes' outer corners: an eyeball's radius, less what the mesh misses of an iris's move, and its
+# centre from the middle of the eye's corners, along the head's axes.
+RADIUS, CENTRE = 0.11, (0, -0.015, 0.04)
+
+
+def gaze(meshes: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """[frame, COLUMNS] in degrees from the camera's axis, towards the picture's right and bottom, as in OpenFace."""
+    axes, span = face_axes(meshes)[0], np.linalg.norm(meshes[:, LEFT_EYE] - meshes[:, RIGHT_EYE], axis=1, keepdims=True)
+    # The mesh drags an eye's corners along with its iris, so they are taken where they usually are in the skull.
+    origin = meshes[:, AROUND_THE_EYES].mean(axis=1)
+    corners = np.median(np.einsum("fa,fab->fb", meshes[:, CORNERS].mean(axis=1) - origin, axes) / span, axis=0)
+    offset = ((meshes[:, IRISES].mean(axis=1) - origin) / span - axes @ (corners + CENTRE))[:, :2] / RADIUS
+    # An iris in the middle of its eyeball looks at the camera, which off the picture's centre is not along its axis.
+    return np.degrees(np.arcsin(offset.clip(-1, 1)) - np.arctan(positions[:, :2] / positions[:, 2:3]))

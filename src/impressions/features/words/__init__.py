@@ -1,0 +1,13 @@
+"""When each word of the transcript is said, whether Whisper heard it or it was given."""
+
+from impressions.features.stage import Cost, Pretrained, Stage
+
+STAGE = Stage(
+    "words",
+    f"{__name__}.extract",
+    video=True,
+    reads={"transcript": ("text", "language")},
+    weights=Pretrained("whisper"),
+    on_request=True,
+    cost=Cost(4, start_up=6, gpu=True),
+)
