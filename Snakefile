@@ -38,7 +38,7 @@ wildcard_constraints:
 
 rule all:
     input:
-        paths.REPORT if project.dataset.targets else FEATURES,
+        paths.REPORT if project.dataset.targets or project.dataset.unnamed else FEATURES,
 
 
 include: "workflow/rules/data.smk"

@@ -95,7 +95,6 @@ FAULTS = {
     r"no header with a column 'video'": text(["file", *HEADER[1:]]),
     r"no rows": text(rows=[]),
     r"not a text table": b"PK\x03\x04\x14\x00\x00\x00\x81\x8d",
-    r"'targets=\[warmth,conscientiousness,": text().replace("openness", "warmth"),
 }
 
 

@@ -130,7 +130,7 @@ def test_planted_blinks_smiles_glances_and_turns_are_counted():
 
 @pytest.fixture(scope="module")
 def real_frames(real_data):
-    frames = Video(real_data / "sample/videos/USO-o9dHJ3U.000.mp4").frames()
+    frames = Video(real_data / "sample/videos/OWZ-qVZG14A.002.mp4").frames()
     return [
         cv2.resize(frame.rgb, (640, 360), interpolation=cv2.INTER_AREA)
         for _, frame in zip(range(90), frames, strict=False)
@@ -174,7 +174,12 @@ def test_a_talking_face_that_is_zoomed_shows_that_speed_and_not_its_jaws(watch, 
     zooms = (cv2.getRotationMatrix2D((320, 180), 0, own) for own in nearer)
     plain, zoomed = (
         watch(real_frames),
-        watch([cv2.warpAffine(f, z, (640, 360)) for f, z in zip(real_frames, zooms, strict=True)]),
+        watch(
+            [
+                cv2.warpAffine(f, z, (640, 360), borderMode=cv2.BORDER_REPLICATE)
+                for f, z in zip(real_frames, zooms, strict=True)
+            ]
+        ),
     )
     depth = plain["skull_depth"]
     series = np.column_stack([zoomed["skull_depth"], depth / nearer, depth, plain["geometry"][:, 0]])

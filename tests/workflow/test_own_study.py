@@ -135,6 +135,13 @@ def test_a_folds_labels_change_none_of_its_predictions(fixture, request, tmp_pat
     assert not any(name.endswith("fold1") or ".fold1." in name for name in work.outcome.trained)
 
 
+def test_with_no_targets_named_the_summary_is_made_and_scores_ask_for_them(small):
+    small.edit_manifest(lambda rows: [row.update(warmth=row.pop("openness")) for row in rows])
+    assert "warmth]'" in small.run("--dry-run", fails=True).output
+    small.run(targets=["results/summary.csv"])
+    assert all(row["warmth"] and row["AU12_mean"] for row in read_rows(small.results / "summary.csv"))
+
+
 def test_with_no_sources_nothing_speaks_of_them(small):
     small.edit_manifest(lambda rows: [row.pop("split") for row in rows])
     outcome = small.run(targets=["results/report.html"])

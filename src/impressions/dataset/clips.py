@@ -45,6 +45,7 @@ class Dataset:
     ratings: dict[str, dict[str, list[float]]] = field(default_factory=dict)  # by clip and rater, if there are several
     cells: dict[str, dict[str, str]] = field(default_factory=dict)  # each clip's, in the `unused` columns
     unused: list[str] = field(default_factory=list)
+    unnamed: list[str] = field(default_factory=list)  # columns of numbers, where no target is named
     age_groups: dict[str, str] = field(default_factory=dict)  # the years that each code stands for
     sources_known: bool = True
     split_anew: bool = False

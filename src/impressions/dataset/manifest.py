@@ -20,7 +20,7 @@ from impressions.dataset.clips import (
 )
 from impressions.dataset.settings import Columns
 from impressions.dataset.table import NUMBER, Row, column_name, read_table
-from impressions.runtime.errors import UserError, unknown
+from impressions.runtime.errors import unknown
 from impressions.runtime.sections import Range
 
 SWALLOWED_ROW = re.compile(rf"[\r\n].*({'|'.join(map(re.escape, MEDIA_SUFFIXES))})\s*[,;\t]", re.I)
@@ -58,16 +58,6 @@ def read_manifest(
     for row in rows:
         sheet.videos[_video(row, sheet.roles)].append(row)
     unused = [name for name in rows[0].cells if name not in (*sheet.roles.values(), *DEMOGRAPHICS, *names)]
-    if (
-        wanted is None
-        and not names
-        and (numeric := [n for n in unused if any(NUMBER.fullmatch(row.cells[n]) for row in rows)])
-    ):
-        raise UserError(
-            f"{path} does not have the Big Five ({', '.join(labels.BIG_FIVE)}). "
-            f"Name the labels to predict, from among these: 'targets=[{','.join(numeric)}]', "
-            "or none: 'targets=[]'."
-        )
     targets = labels.read_targets(rows, names, label_range)
     dataset = Dataset([], targets.ranges, classes=targets.classes, unused=unused)
     for (video, own), name in zip(sheet.videos.items(), _ids(sheet), strict=True):
@@ -79,6 +69,8 @@ def read_manifest(
         dataset.clips.append(clip._replace(demographics=person or None))
         dataset.ratings |= {name: ratings} if len(rows) > len(sheet.videos) else {}
         dataset.cells[name] = {key: own[0].cells[key] for key in unused if len({row.cells[key] for row in own}) == 1}
+    if wanted is None and not names:
+        dataset.unnamed = [name for name in unused if any(NUMBER.fullmatch(row.cells[name]) for row in rows)]
     dataset.sources_known = _are_sources_known(sheet, dataset)
     return dataset
 

@@ -90,7 +90,7 @@ def _still_black(rgb: np.ndarray, rows: int, columns: int) -> bool:
 
 def _bars(rgb: np.ndarray) -> tuple[int, int]:
     """Bars are equal on both sides and end in a straight edge. A dark room does not, so it is never cut."""
-    if _lit(rgb[0, :: 2 * SAMPLED]).mean() > 0.5 and _lit(rgb[:: 2 * SAMPLED, 0]).mean() > 0.5:
+    if all(_lit(edge[:: 2 * SAMPLED]).mean() > 0.15 for edge in (rgb[0], rgb[:, 0])):
         return 0, 0
     rows, columns = _margin(_lit(rgb[:, ::SAMPLED])), _margin(_lit(rgb[::SAMPLED]).T)
     inside = rgb[rows : len(rgb) - rows, columns : rgb.shape[1] - columns]

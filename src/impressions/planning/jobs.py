@@ -201,9 +201,8 @@ class Jobs(Run):
                     f"{model.name} takes at most {model.family.most_clips} training clips, and there are {count}."
                 )
             weights = {stage: own for stage in model.stages if (own := project.weights_of(stage, owner))}
-            unused = {
-                name: own.name for name, own in self.by_weights.items() if own.name in {*model.stages} - {*weights}
-            }
+            idle = (STAGES[stage] for stage in model.stages if STAGES[stage].weights and stage not in weights)
+            unused = {stage.weights_name(self.settings.of(stage)): stage.name for stage in idle}
             card = {
                 "name": model.base,
                 "family": model.family.name,

@@ -10,7 +10,7 @@ from typing import Any
 
 from impressions.config import load_settings
 from impressions.dataset import splits
-from impressions.dataset.clips import BY_SOURCE, SOURCES_UNKNOWN, Clip
+from impressions.dataset.clips import BIG_FIVE, BY_SOURCE, SOURCES_UNKNOWN, Clip
 from impressions.dataset.demo import REFERENCE_WORDS
 from impressions.dataset.discover import discover
 from impressions.dataset.settings import CROSS_VALIDATION, DEMO
@@ -85,6 +85,11 @@ class Project:
         return with_upstream([*wanted, "probe"] if self.clips[0].video else wanted)
 
     def require_labels(self) -> None:
+        if self.dataset.unnamed:
+            raise UserError(
+                f"{self.data} does not have the Big Five ({', '.join(BIG_FIVE)}). "
+                f"Name the labels to predict, from among these: 'targets=[{','.join(self.dataset.unnamed)}]'."
+            )
         if not self.dataset.targets:
             raise UserError(f"{self.data} has no labels. Ask for `features`, or set data to a manifest that has them.")
 

@@ -12,7 +12,7 @@ from impressions.features.face.finding import distant_faces, faces_in, settled_m
 from impressions.features.landmarks.alignment import LEFT_EYE, RIGHT_EYE, Square, aligned_face, cut
 from impressions.media.jpeg import SIDE
 
-SEARCH_SECONDS = 0.5  # between looks for new faces, while all is well
+SEARCH_SECONDS = 0.5  # between looks for new faces; twice that while one living face is all there is
 EAGER_SECONDS = 0.5  # of looking in every frame, after a face is lost
 DISTANT_SECONDS = 2  # between looks for a distant face, while those in view may all be photos
 LOOK_SECONDS = 0.2  # between looks at a face's appearance
@@ -95,7 +95,8 @@ class Tracker:
                 continue
             if track.size != rgb.shape[1::-1] or not self._follow(rgb, track.squares[-1], track):
                 self._lost = time
-        due = time - self._searched >= SEARCH_SECONDS
+        alone = len(self._seen) == 1 and self._living() and not self.passed_over
+        due = time - self._searched >= SEARCH_SECONDS * (2 if alone else 1)
         if due or not self._seen or time - self._lost < EAGER_SECONDS:
             self._searched = time if due else self._searched
             self._search(rgb, faces_in(rgb))
