@@ -73,7 +73,7 @@ def test_frames_keep_their_own_size(seen, name):
     assert clip["found"].all()
     np.testing.assert_allclose(clip["geometry"][-20:].mean(0), seen("clean.mp4")["geometry"][-20:].mean(0), atol=0.02)
     assert len(clip["crops"][-1]) > 0.85 * len(seen("clean.mp4")["crops"][-1])  # as much detail
-    assert fires(clip, "wrinkle") < 0.05
+    assert fires(clip, "wrinkle") == pytest.approx(fires(seen("clean.mp4"), "wrinkle"), abs=0.05)
     assert clip["qc"]["cause"] == "no audio"
 
 

@@ -88,7 +88,9 @@ def _video(row: Row, roles: dict[str, str]) -> Path:
         raise row.error("a decimal comma seems to have split a label in two. Use a point.")
     if SWALLOWED_ROW.search(transcript):
         raise row.error("a quotation mark is left open, and the transcript takes in the rows below.")
-    return video
+    return (
+        video.relative_to(row.path.parent) if video.is_absolute() and video.is_relative_to(row.path.parent) else video
+    )
 
 
 def _by_rater(sheet: Sheet, rows: list[Row]) -> dict[str, Row]:

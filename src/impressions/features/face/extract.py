@@ -131,10 +131,10 @@ def measure(video: Video, footage: Footage, inputs: Inputs, settings: FaceSettin
         distances[frames[part]] = geometry.geometry(meshes)
         pose[frames[part]] = head_pose.head_pose(meshes, footage.sizes[frames[part]])
         depth[frames[part]] = head_pose.skull_depth(meshes, footage.sizes[frames[part]])
-        angles[frames[part]] = gaze.gaze(meshes, pose[frames[part], :3])
         for mesh in meshes / footage.sizes[frames[part], :1, None] if settings.mesh else ():
             kept.add(mesh)
     if found.any():
+        angles[found] = gaze.gaze(footage.meshes, pose[found, :3])
         units[found] = action_units.estimate(time[found], footage.crops, footage.meshes, coefficients)
         units[frames[footage.covered], action_units.OF_THE_MOUTH] = np.nan
         squares[found] = [square.scaled(1 / track.size[0]) for track in casting.speaker for square in track.squares]

@@ -4,6 +4,7 @@ import numpy as np
 
 from impressions.features.face.head_pose import face_axes
 from impressions.features.landmarks.alignment import LEFT_EYE, RIGHT_EYE
+from impressions.storage.rows import blocks
 
 COLUMNS = ("x", "y")
 CORNERS, IRISES = [33, 133, 362, 263], [468, 473]
@@ -13,12 +14,18 @@ AROUND_THE_EYES = [6, 116, 127, 151, 168, 197, 345, 356]
 RADIUS, CENTRE = 0.11, (0, -0.015, 0.04)
 
 
+def _eyes(meshes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The head's axes; and the irises and the eyes' corners, from the bones around them, in eye spans."""
+    span = np.linalg.norm(meshes[:, LEFT_EYE] - meshes[:, RIGHT_EYE], axis=1, keepdims=True)
+    origin, irises, corners = (meshes[:, points].mean(axis=1) for points in (AROUND_THE_EYES, IRISES, CORNERS))
+    return face_axes(meshes)[0], (irises - origin) / span, (corners - origin) / span
+
+
 def gaze(meshes: np.ndarray, positions: np.ndarray) -> np.ndarray:
     """[frame, COLUMNS] in degrees from the camera's axis, towards the picture's right and bottom, as in OpenFace."""
-    axes, span = face_axes(meshes)[0], np.linalg.norm(meshes[:, LEFT_EYE] - meshes[:, RIGHT_EYE], axis=1, keepdims=True)
+    axes, irises, corners = map(np.concatenate, zip(*(_eyes(block) for _, block in blocks(meshes)), strict=True))
     # The mesh drags an eye's corners along with its iris, so they are taken where they usually are in the skull.
-    origin = meshes[:, AROUND_THE_EYES].mean(axis=1)
-    corners = np.median(np.einsum("fa,fab->fb", meshes[:, CORNERS].mean(axis=1) - origin, axes) / span, axis=0)
-    offset = ((meshes[:, IRISES].mean(axis=1) - origin) / span - axes @ (corners + CENTRE))[:, :2] / RADIUS
+    usual = np.median(np.einsum("fa,fab->fb", corners, axes), axis=0)
+    offset = (irises - axes @ (usual + CENTRE))[:, :2] / RADIUS
     # An iris in the middle of its eyeball looks at the camera, which off the picture's centre is not along its axis.
     return np.degrees(np.arcsin(offset.clip(-1, 1)) - np.arctan(positions[:, :2] / positions[:, 2:3]))

@@ -34,7 +34,7 @@ def _focal(sizes: np.ndarray) -> np.ndarray:
 
 
 def skull_depth(meshes: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """In cm. The pose's z takes the chin in, as OpenFace's does, so by that a face that opens its mouth comes closer."""
+    """In cm. The pose's z takes the chin in, as OpenFace's does, so it shrinks when the mouth opens."""
     skull = meshes[:, SKULL] - meshes[:, SKULL].mean(axis=1, keepdims=True)
     return SKULL_CM * _focal(sizes) / np.sqrt(np.square(skull).sum(axis=2).mean(axis=1))
 
