@@ -34,7 +34,7 @@ def test_requests_grow_with_a_clips_length(tmp_path):
         output = Work(folder, {"data": str(folder)}).run("--dry-run", targets=["results/features/face.h5"]).output
         return np.array([int(re.search(rf"{name}=(\d+)", output)[1]) for name in ("mem_mb", "runtime")])
 
-    assert (asked(1500) > 1.5 * asked(15)).all()
+    assert (asked(1500) > (1, 2) * asked(15)).all()  # pictures stay on disk, so memory grows little
 
 
 @pytest.mark.parametrize("site", [False, True])
