@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -27,8 +28,11 @@ def explain(labels: Listed, targets: list[str], measures: Path, output: list[Pat
 
 
 def correlations(cues: dict[str, np.ndarray], ratings: dict[str, np.ndarray], sources: np.ndarray) -> list[Row]:
-    """For each target, the strongest first. `p_corrected` allows for every cue and target in the table."""
-    rows, products = list[dict[str, float | str]](), []
+    """For each target, the strongest first, by r and the root of n: a cue that few clips show can be strong by chance.
+
+    `p_corrected` allows for every cue and target in the table.
+    """
+    rows, products = list[dict[str, Any]](), []
     for target, labels in ratings.items():
         for name, values in cues.items():
             both = ~np.isnan(values + labels)
@@ -44,7 +48,7 @@ def correlations(cues: dict[str, np.ndarray], ratings: dict[str, np.ndarray], so
     if rows:
         for row, *chances in zip(rows, *uncertainty.p_values(np.array(products).T, sources.tolist()), strict=True):
             row |= dict(zip(("p", "p_corrected"), chances, strict=True))
-    return [*sorted(rows, key=lambda row: (list(ratings).index(str(row["target"])), -abs(float(row["r"]))))]
+    return [*sorted(rows, key=lambda row: (list(ratings).index(str(row["target"])), -(row["r"] ** 2) * row["n"]))]
 
 
 def modalities(

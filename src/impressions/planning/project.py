@@ -49,7 +49,11 @@ class Project:
         """What the data says of each clip, with labels on their own scale."""
         table = {}
         for clip in self.clips:
-            known = {"video": clip.video, "source": self.dataset.sources_known and clip.source, "split": clip.split}
+            known = {
+                "video": clip.video,
+                "source": self.dataset.sources_known and clip.source,
+                "split": not self.folds and clip.split,
+            }
             row = known | {"fold": clip.fold, **(clip.demographics or {}), **self.dataset.cells.get(clip.id, {})}
             row |= self.targets.as_given(clip.labels) | {"transcript": clip.transcript}
             table[clip.id] = {name: own for name, own in row.items() if own not in (None, "") and own is not False}
