@@ -113,6 +113,12 @@ def test_an_avatar_is_not_the_speaker(seen):
     assert not clip["observed"][30:].any()
 
 
+def test_nor_is_the_speakers_own_photo(seen, real_data, tmp_path):
+    live = [frame.rgb for frame in Video(real_data / "awkward/clean.mp4").frames()][:25]
+    clip = seen(write_video(tmp_path / "off.mp4", live + [pasted((640, 360), (live[0], 0.6, 130, 70))] * 50, 25))
+    assert clip["found"].tolist() == [True] * 25 + [False] * 50
+
+
 def test_a_cut_to_another_person_is_told_and_left_out(seen):
     clip = seen("speaker_switch.mp4")
     assert clip["found"].tolist() == [True] * 50 + [False] * 25

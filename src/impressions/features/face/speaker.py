@@ -13,6 +13,7 @@ FEWEST_FRAMES = 5
 TALKING = 0.02  # deviation of the lips' gap, in eye spans, from which someone counts as talking
 SAME_PERSON = 0.45  # the least cosine between two likenesses. That of a glimpse may be lower by its share of GLIMPSE.
 GLIMPSE, SURE_LOOKS = 4, 8  # looks: to tell two people apart at a cut, and without one
+MOVING, ALIVE = 1, 2
 
 
 class Shot:
@@ -26,7 +27,7 @@ class Shot:
         self.likenesses = _unit(np.array([look.likeness for look in track.looks.values()]))
         self.likeness = self.likenesses.sum(axis=0)
         self.inverted = np.mean([look.inverted for look in track.looks.values()]) > 0
-        self.life = 2 if track.alive else 0 if track.frozen else 1
+        self.life = ALIVE if track.alive else MOVING if len(track.looks) > 1 and not track.frozen else 0
 
     def resembles(self, likeness: np.ndarray) -> bool:
         return _unit(self.likeness) @ _unit(likeness) >= SAME_PERSON * min(1, len(self.likenesses) / GLIMPSE)
@@ -68,7 +69,7 @@ class Casting:
         upright = [] if self.inverted else [shot for shot in self.shots if not shot.inverted]
         lead = _lead(upright)
         likeness = sum((shot.likeness for shot in lead), np.zeros(1))
-        photos = {shot for shot in upright if shot.life == 0 and lead[0].life == 2}
+        photos = {shot for shot in upright if shot.track.frozen and lead[0].life}
         others = (shot for shot in upright if len(shot.likenesses) > 1 and not shot.resembles(likeness))
         self.strangers = set(others) - photos - set(lead[:1])
         candidates = [shot for shot in upright if shot not in photos and shot not in self.strangers]
@@ -127,13 +128,13 @@ class Casting:
         return max(counts[-2:][0] if counts else 0, 2 if self.person_changes else 0)
 
     def flaws(self) -> list[str]:
-        rivals = [shot for shot in self.strangers if shot.life == 2 and not self._present.isdisjoint(shot.frames)]
+        rivals = [shot for shot in self.strangers if shot.life == ALIVE and not self._present.isdisjoint(shot.frames)]
         own = sum(shot.prominence for shot in self.chosen)
         applies = {
             "the picture is upside down": self.inverted,
             "the person changes": self.person_changes,
             "another person is as prominent": sum(shot.prominence for shot in rivals) > own / 2,
-            "the only face is a photo": bool(self.chosen) and all(shot.life == 0 for shot in self.chosen),
+            "the only face is a photo": bool(self.chosen) and all(shot.track.frozen for shot in self.chosen),
         }
         return [flaw for flaw, true in applies.items() if true]
 

@@ -12,7 +12,7 @@ from impressions.features.pose.skeleton import HIPS, JOINTS, KNEES, WRISTS
 
 HAND_PIXELS = 224
 CLAIMED = 0.5  # a lower visibility is a guess already
-LEG_HEAT = 0.6
+LEG_HEAT, PLAIN = 0.6, 1.5
 # The hotter a wrist is in the body model's heatmap, the less sure the hand model need be: a hand can be tucked away.
 WRIST_HEAT, HAND_PRESENCE = (0.7, 0.88), (0.8, 0)
 PINKY, INDEX, THUMB = (JOINTS.index(f"left_{part}") - WRISTS[0] for part in ("pinky", "index", "thumb"))
@@ -26,7 +26,10 @@ def _hand_model() -> litert.Part:
 def borne_out(rgb: np.ndarray, body: Body, face_side: float) -> np.ndarray:
     """The body's visibility, with 0 for hands and legs that are not there."""
     visibility = body.visibility.copy()
-    visibility[HIPS + KNEES] *= body.heat[HIPS + KNEES] >= LEG_HEAT
+    for joint in (joint for joint in HIPS + KNEES if visibility[joint]):
+        # Beyond the edge of a call's tile, the model goes on drawing a body into the plain background.
+        patch = cut(rgb, Square(body.pixels[joint, 0], body.pixels[joint, 1], face_side / 4, 0), 8)
+        visibility[joint] *= body.heat[joint] >= LEG_HEAT and patch.std(axis=(0, 1)).max() > PLAIN
     for wrist in (wrist for wrist in WRISTS if visibility[wrist] >= CLAIMED):
         needed = np.interp(body.heat[wrist], WRIST_HEAT, HAND_PRESENCE)
         fingers = (2 * body.pixels[wrist + INDEX] + body.pixels[wrist + PINKY]) / 3
