@@ -3,10 +3,7 @@
 python tools/fit_appearance.py STILLS.csv [--without SAMPLE.csv]
 """
 
-import argparse
-import zlib
 from collections.abc import Iterator
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -15,10 +12,9 @@ from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
+from stills import CREDIT, is_held_out, named_stills
 
-from impressions.config import load_settings
-from impressions.dataset.clips import TEST, Clip
-from impressions.dataset.discover import discover
+from impressions.dataset.clips import Clip
 from impressions.features.face.appearance import FITTED, describe
 from impressions.features.face.finding import faces_in, settled_mesh
 from impressions.features.landmarks.alignment import aligned_face
@@ -27,14 +23,7 @@ from impressions.runtime import process
 
 PLAIN, INVERTED, COVERED = range(3)
 COMPONENTS, LIKENESS = 400, 64
-ORIGIN = (
-    "Fitted on stills of ChaLearn First Impressions V2 (Ponce-Lopez et al. 2016; Escalante et al. 2020), "
-    "which is CC BY-NC 4.0. For non-commercial research."
-)
-
-
-def clips_of(manifest: Path) -> list[Clip]:
-    return discover(load_settings({"data": str(manifest)}), manifest.absolute(), Path()).clips
+ORIGIN = f"Fitted on {CREDIT}"
 
 
 def tracked(picture: np.ndarray) -> tuple[np.ndarray, np.ndarray] | None:
@@ -80,15 +69,10 @@ def examples(clips: list[Clip]) -> Iterator[tuple[np.ndarray, int, str]]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("stills", type=Path, help="a manifest; its test split is left out")
-    parser.add_argument("--without", type=Path, help="a manifest of people to leave out")
-    options = parser.parse_args()
     process.prepare()
-    others = {clip.source for clip in clips_of(options.without)} if options.without else set()
-    clips = [clip for clip in clips_of(options.stills) if clip.split != TEST and clip.source not in others]
+    clips = named_stills(__doc__)
     features, kinds, sources = map(np.array, zip(*examples(clips), strict=True))
-    held = np.array([zlib.crc32(source.encode()) % 10 == 0 for source in sources])
+    held = np.array([is_held_out(source) for source in sources])
     pca = PCA(COMPONENTS, random_state=0).fit(features[~held])
     points, plain = pca.transform(features), kinds == PLAIN
     flags = [LogisticRegression(C=0.3, max_iter=500).fit(points[~held], kinds[~held] == k) for k in (INVERTED, COVERED)]

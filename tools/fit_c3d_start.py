@@ -3,20 +3,16 @@
 python tools/fit_c3d_start.py STILLS.csv [--without SAMPLE.csv]
 """
 
-import argparse
-import zlib
-from pathlib import Path
-
 import cv2
 import numpy as np
 import torch
 from safetensors.torch import save_file
 from sklearn.metrics import r2_score
+from stills import CREDIT, is_held_out, named_stills
 from torch import Tensor, nn
 
 from impressions.config import load_settings
-from impressions.dataset.clips import TEST, Clip
-from impressions.dataset.discover import discover
+from impressions.dataset.clips import Clip
 from impressions.features.face.geometry import geometry
 from impressions.features.face.head_pose import face_axes
 from impressions.features.face.tracking import Tracker
@@ -26,14 +22,7 @@ from impressions.models.spectral.segment_network import SegmentNetwork
 from impressions.runtime import hardware, process
 
 EPOCHS, BATCH, RATE = 60, 64, 0.004
-ORIGIN = (
-    "Fitted to MediaPipe's face mesh on stills of ChaLearn First Impressions V2 (Ponce-Lopez et al. 2016; "
-    "Escalante et al. 2020), which is CC BY-NC 4.0. For non-commercial research."
-)
-
-
-def clips_of(manifest: Path) -> list[Clip]:
-    return discover(load_settings({"data": str(manifest)}), manifest.absolute(), Path()).clips
+ORIGIN = f"Fitted to MediaPipe's face mesh on {CREDIT}"
 
 
 def faces(clips: list[Clip]) -> tuple[np.ndarray, np.ndarray]:
@@ -109,14 +98,9 @@ def as_shipped(crops: np.ndarray) -> np.ndarray:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("stills", type=Path, help="a manifest of pictures; its test split is left out")
-    parser.add_argument("--without", type=Path, help="a manifest whose people are left out, to check on them later")
-    options = parser.parse_args()
     process.prepare()
-    left_out = {clip.source for clip in clips_of(options.without)} if options.without else set()
-    clips = [clip for clip in clips_of(options.stills) if clip.split != TEST and clip.source not in left_out]
-    held = {clip.source for clip in clips if zlib.crc32(clip.source.encode()) % 10 == 0}
+    clips = named_stills(__doc__)
+    held = {clip.source for clip in clips if is_held_out(clip.source)}
     (crops, measures), (held_crops, truth) = (faces([c for c in clips if (c.source in held) == h]) for h in (0, 1))
     mean, deviation = measures.mean(axis=0), measures.std(axis=0)
     save_file(fitted(crops, (measures - mean) / deviation).start(), START, {"origin": ORIGIN})
